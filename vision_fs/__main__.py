@@ -1,0 +1,3 @@
+from vision_fs.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The `vfs` command. Each command imports its workflow when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from vision_fs.cli import compare, compress, encode, info, methods, predict, search, select, train
+from vision_fs.cli.output import remark, remarks_to_stderr
+from vision_fs.errors import VfsError
+
+USER_MISTAKE = 2
+
+app = typer.Typer(
+    help="Images to Fisher vectors, and feature selection against compression at equal bytes.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    encode.encode,
+    compare.compare,
+    select.select,
+    compress.compress,
+    train.train,
+    predict.predict,
+    search.search,
+    methods.methods,
+    info.info,
+):
+    app.command()(command)
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit code. A user's mistake is one line on stderr."""
+    try:
+        with remarks_to_stderr():
+            return app(arguments or ["--help"], prog_name="vfs", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        remark(f"Error: {error.format_message()} See --help.")
+    except VfsError as error:
+        remark(f"Error: {error}")
+    except OSError as error:
+        remark(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+    except MemoryError:
+        remark("Error: out of memory. Use fewer rows, columns or threads.")
+    return USER_MISTAKE
+
+
+def main() -> None:
+    """The entry point of `vfs`."""
+    sys.exit(run(sys.argv[1:]))

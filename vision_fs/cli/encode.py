@@ -1,0 +1,2 @@
+def encode() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def methods() -> None:
+    raise NotImplementedError

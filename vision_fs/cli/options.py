@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def _limit_threads(threads: int | None) -> int | None:
+    if threads:
+        # Libraries read these as they load; those already loaded have to be told.
+        os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS=str(threads))
+        if "numpy" in sys.modules:
+            from threadpoolctl import threadpool_limits
+
+            threadpool_limits(threads)
+    return threads
+
+
+Threads = Annotated[
+    int | None, Option(min=1, max=1024, callback=_limit_threads, help="Threads to use. [default: every core]")
+]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seed of every random choice.")]
+Force = Annotated[bool, Option("--force", help="Overwrite the output.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON list.")]
+
+Data = Annotated[Path, Argument(metavar="DATA", help="An image folder, a vectors file or a table.")]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The table's column of class labels.")]
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The table's column of row names.")]
+Transpose = Annotated[bool, Option("--transpose", help="The table has features in rows.")]
+Labels = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A table with the columns file, label and optionally split, query."),
+]
+Strict = Annotated[bool, Option("--strict", help="Fail on an unreadable image instead of skipping it.")]

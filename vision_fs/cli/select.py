@@ -1,0 +1,2 @@
+def select() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Codecs: a vector to a fixed number of bytes, and back."""

@@ -1,0 +1,1 @@
+"""Local descriptors: dense SIFT, keypoint SIFT, HOG and colour."""

@@ -1,0 +1,15 @@
+"""The error that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class VfsError(ValueError):
+    """Bad input or a job past a limit. The message is one line: the cause, then the way out."""
+
+
+def unknown(what: str, name: str, known: Iterable[str], advice: str = "") -> VfsError:
+    """Return the error for a name that is not among `known`, with the likeliest intended one."""
+    names = list(known)
+    guesses = "".join(f" Did you mean {guess!r}?" for guess in get_close_matches(name, names, n=1))
+    return VfsError(f"Unknown {what} {name!r}.{guesses} {advice or 'Choose from: ' + ', '.join(names)}.")

@@ -1,0 +1,1 @@
+"""The linear SVM, splits, and measures for classification, retrieval and clustering."""

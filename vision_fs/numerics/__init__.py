@@ -1,0 +1,1 @@
+"""Shared numerical routines: arrays in, arrays out."""

@@ -1,0 +1,10 @@
+"""How long jobs report their progress. Remarks for the user go to the `vision_fs` logger."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, int, int], None]
+"""Called with the name of a stage, the steps done and the steps in all."""
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """Report nothing."""
