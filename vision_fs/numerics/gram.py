@@ -1,0 +1,51 @@
+"""Inner products of all pairs of rows, summed over blocks of columns so that X is never copied whole.
+
+Each block is one symmetric BLAS product, half the work of a general one: n²d operations in all.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from vision_fs.numerics.matrices import Matrix, column_blocks, is_sparse
+from vision_fs.numerics.scaling import working_dtype
+
+# Eigenvalues under this many rounding errors of the largest belong to the null space.
+_RANK_ROUNDINGS = 100
+
+
+def weighted_gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return X diag(weights) Xᵀ in the precision of X, for weights that are not negative."""
+    roots = np.sqrt(weights).astype(X.dtype)
+    return _summed(block * roots[columns] for columns, block in column_blocks(X))
+
+
+def centred_gram(X: Matrix) -> np.ndarray:
+    """Return the (n, n) inner products of the rows about their mean, in `working_dtype`."""
+    if is_sparse(X):
+        stored = X.astype(np.float64)  # type: ignore[union-attr]
+        K = (stored @ stored.T).toarray(order="C")
+        K -= K.mean(axis=0)
+        K -= K.mean(axis=1, keepdims=True)
+        return K
+    return _summed(centre(block, working_dtype(X)) for _, block in column_blocks(X))
+
+
+def centre(X: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+    """Return a copy of X less its column means, which are subtracted in float64."""
+    return np.subtract(X, X.mean(axis=0, dtype=np.float64), out=np.empty(X.shape, dtype))
+
+
+def positive_eigenpairs(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the float64 eigenvalues of a Gram matrix that stand above rounding, largest first, and vectors."""
+    values, vectors = np.linalg.eigh(K.astype(np.float64))
+    kept = np.flatnonzero(values > _RANK_ROUNDINGS * np.finfo(K.dtype).eps * values.max(initial=0))[::-1]
+    return values[kept], vectors[:, kept]
+
+
+def _summed(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    products = (block @ block.T for block in blocks)
+    total = next(products)
+    for product in products:
+        total += product
+    return total
