@@ -1,0 +1,183 @@
+"""A mixture of K diagonal Gaussians, and the three sums that both EM and the Fisher vector need.
+
+With posteriors q_tk ∝ π_k N(x_t; μ_k, σ_k²), the sums over descriptors x_t are
+
+    Σ q_tk,    Σ q_tk (x_t − μ_k),    Σ q_tk (x_t − μ_k)².
+
+They are taken about the means so that float32 is enough even for a very narrow Gaussian. All the
+log-densities of a tile are one matrix product, [x, x²] · [μ/σ², −1/2σ²], which costs 4Kp a descriptor.
+Posteriors far below a descriptor's largest are dropped before `exp`, so it updates only a few Gaussians.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vision_fs.descriptors.base import TILE
+from vision_fs.numerics import simd
+from vision_fs.numerics.jit import kernel
+
+f32 = np.float32
+
+NEGLIGIBLE = 1e-4  # A posterior under this share of the descriptor's largest is dropped.
+HARD = 1.0  # In place of NEGLIGIBLE, this keeps only the likeliest Gaussian.
+_WORD = 64  # Gaussians are screened in groups of one 64-bit mask.
+_UNROLLED = 4  # Set bits taken from a mask between tests for its end.
+_NEVER = -1e30  # The log-weight of the Gaussians that pad the last group.
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """float64 arrays: `weights` is (K,); `means` and `variances` are (K, p)."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    @cached_property
+    def inverse_deviations(self) -> np.ndarray:
+        """1/σ as (K, p) float32."""
+        return np.ascontiguousarray(self.variances**-0.5, f32)
+
+    @cached_property
+    def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the float32 (coefficients, constants, means) of the kernel, padded to whole vectors."""
+        (K, p), precisions = self.means.shape, 1 / self.variances
+        coefficients = simd.aligned_zeros((2, simd.padded(p), simd.padded(K, _WORD)))
+        coefficients[:, :p, :K] = (self.means * precisions).T, -0.5 * precisions.T
+        constants = simd.aligned_zeros((simd.padded(K, _WORD),))
+        constants[K:] = _NEVER
+        spread = np.log(precisions / (2 * np.pi)) - self.means**2 * precisions
+        constants[:K] = np.log(self.weights) + 0.5 * spread.sum(axis=1)
+        means = simd.aligned_zeros((K, simd.padded(p)))
+        means[:, :p] = self.means
+        return coefficients.reshape(-1, len(constants)), constants, means
+
+    @classmethod
+    def of_centres(cls, centres: np.ndarray) -> "Mixture":
+        """Return the mixture whose likeliest Gaussian is the nearest centre: k-means, with `HARD`."""
+        return cls(np.full(len(centres), 1 / len(centres)), centres, np.ones_like(centres))
+
+
+class Sums:
+    """The three sums of a mixture, kept apart for each of several cells of an image."""
+
+    def __init__(self, mixture: Mixture, cells: int = 1, negligible: float = NEGLIGIBLE) -> None:
+        self._coefficients, self._constants, self._means = mixture.tables
+        self._margin, self._p = f32(np.log(negligible)), mixture.means.shape[1]
+        self.counts = np.zeros((cells, len(self._means)))
+        self._moments = simd.aligned_zeros((cells, len(self._means), 2, self._means.shape[1]))
+        self._powers, self._scores = (simd.aligned_zeros((TILE, size)) for size in self._coefficients.shape)
+
+    @property
+    def moments(self) -> np.ndarray:
+        """(cells, K, 2, p): the sums of q(x − μ) and of q(x − μ)²."""
+        return self._moments[..., : self._p]
+
+    def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> float:
+        """Add (t, p) float32 descriptors, each to its int64 cell, and return their summed log-likelihood."""
+        powers, scores = self._powers[: len(x)], self._scores[: len(x)]
+        _raise(x, powers)
+        np.matmul(powers, self._coefficients, out=scores)
+        owners, gaussians, q, peaks = _screen(scores, self._constants, self._margin)
+        log_likelihood = _posteriors(owners, q, peaks)
+        cells = np.zeros(len(x), np.int64) if cells is None else cells
+        _accumulate(powers, owners, gaussians, q, self._means, cells, self.counts, self._moments)
+        return log_likelihood
+
+
+# The kernels below pass one flat list of (descriptor, Gaussian) pairs along. A loop over each descriptor's
+# own few Gaussians would spend most of its time on mispredicted branches.
+
+
+@kernel
+def _raise(x: np.ndarray, powers: np.ndarray) -> None:
+    """Write [x, x²]; each half of `powers` keeps its padding."""
+    p, width = x.shape[1], powers.shape[1] // 2
+    for t in range(len(x)):
+        for j in range(0, p - simd.LANES + 1, simd.LANES):
+            values = simd.load(x, t * p + j)
+            simd.store(powers, 2 * t * width + j, values)
+            simd.store(powers, (2 * t + 1) * width + j, values * values)
+        for j in range(p - p % simd.LANES, p):
+            powers[t, j], powers[t, width + j] = x[t, j], x[t, j] * x[t, j]
+
+
+@kernel
+def _screen(scores: np.ndarray, constants: np.ndarray, margin: float) -> tuple[np.ndarray, ...]:
+    """Return the pairs within `margin` of their descriptor's peak log-density, their gaps, and the peaks."""
+    n, K = scores.shape
+    peaks = np.empty(n, f32)
+    for t in range(n):
+        top = simd.load(scores, t * K) + simd.load(constants, 0)
+        for k in range(simd.LANES, K, simd.LANES):
+            top = max(top, simd.load(scores, t * K + k) + simd.load(constants, k))
+        peaks[t] = simd.largest(top)
+
+    owners, gaussians = np.empty((2, n * K + _UNROLLED), np.uint32)
+    found = 0
+    for t in range(n):
+        for word in range(0, K, _WORD):
+            mask = np.uint64(0)
+            for k in range(0, _WORD, simd.LANES):
+                densities = simd.load(scores, t * K + word + k) + simd.load(constants, word + k)
+                mask |= simd.at_least(densities, peaks[t] + margin) << np.uint64(k)
+            at, found = found, found + simd.count_bits(mask)
+            while True:  # Entries past the last set bit are overwritten later.
+                for _ in range(_UNROLLED):
+                    owners[np.uint64(at)], gaussians[np.uint64(at)] = t, word + simd.lowest_bit(mask)
+                    mask &= mask - np.uint64(1)
+                    at += 1
+                if not mask:
+                    break
+    gaps = np.empty(found, f32)
+    for i in range(found):
+        gaps[i] = scores[owners[i], gaussians[i]] + constants[gaussians[i]] - peaks[owners[i]]
+    return owners[:found], gaussians[:found], gaps, peaks
+
+
+@kernel
+def _posteriors(owners: np.ndarray, q: np.ndarray, peaks: np.ndarray) -> float:
+    """Turn the gaps in q into posteriors, and return the summed log-likelihood."""
+    for i in range(len(q)):
+        # exp(g) = exp(g / 32)³² by a Taylor series, which vectorises where the C library's exp does not.
+        g = q[i] * f32(1 / 32)
+        value = f32(1)
+        for order in range(8, 0, -1):
+            value = f32(1) + value * g * f32(1 / order)
+        for _ in range(5):
+            value *= value
+        q[i] = value
+    totals = np.zeros(len(peaks), f32)
+    for i in range(len(q)):
+        totals[owners[i]] += q[i]
+    for i in range(len(q)):
+        q[i] /= totals[owners[i]]
+    log_likelihood = 0.0
+    for t in range(len(peaks)):
+        log_likelihood += peaks[t] + np.log(totals[t])
+    return log_likelihood
+
+
+@kernel
+def _accumulate(
+    powers: np.ndarray,
+    owners: np.ndarray,
+    gaussians: np.ndarray,
+    q: np.ndarray,
+    means: np.ndarray,
+    cells: np.ndarray,
+    counts: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    K, width = means.shape
+    for i in range(len(q)):
+        t, k, share = owners[i], gaussians[i], q[i]
+        counts[np.uint64(cells[t]), k] += share
+        at = (cells[t] * K + k) * 2 * width
+        for j in range(0, width, simd.LANES):
+            offset = simd.load(powers, 2 * t * width + j) - simd.load(means, k * width + j)
+            first, second = at + j, at + width + j
+            simd.store(moments, first, simd.load(moments, first) + offset * share)
+            simd.store(moments, second, simd.load(moments, second) + offset * share * offset)
