@@ -7,6 +7,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from vision_fs.cli import run
+from vision_fs.cli.options import THREAD_VARIABLES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -35,7 +36,7 @@ class Outcome:
 @pytest.fixture
 def vfs(capsys, monkeypatch):
     """Run a `vfs` command line in this process, and undo what `--threads` sets."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    for name in THREAD_VARIABLES:
         monkeypatch.setenv(name, os.environ.get(name, "1"))
 
     def call(*arguments):

@@ -7,11 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+
 
 def _limit_threads(threads: int | None) -> int | None:
     if threads:
         # Libraries read these as they load; those already loaded have to be told.
-        os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS=str(threads))
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
         if "numpy" in sys.modules:
             from threadpoolctl import threadpool_limits
 

@@ -27,6 +27,9 @@ COLOUR_WEIGHT = 0.7  # The length of the colour part of a vector, against 1 for 
 
 def describe(source: ImageSource, settings: EncoderSettings) -> dict[str, Iterator[Tile]]:
     """Return the tiles of each descriptor, by name, or nothing for a flat image."""
+    # Once a block this large has been freed, glibc keeps freed memory for reuse. Otherwise each image
+    # faults its working arrays in afresh, which takes a tenth of the time.
+    np.empty(30 << 20, np.uint8)
     descriptors = {
         name: registry.load("descriptor", name)(settings.step, settings.cells) for name in settings.channels
     }
