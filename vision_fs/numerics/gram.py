@@ -6,6 +6,7 @@ Each block is one symmetric BLAS product, half the work of a general one: n²d o
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.linalg import eigh
 
 from vision_fs.numerics.matrices import Matrix, column_blocks, is_sparse
 from vision_fs.numerics.scaling import working_dtype
@@ -37,10 +38,20 @@ def centre(X: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
 
 
 def positive_eigenpairs(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the float64 eigenvalues of a Gram matrix that stand above rounding, largest first, and vectors."""
+    """Return the eigenvalues and vectors of a Gram matrix outside its null space, largest first."""
     values, vectors = np.linalg.eigh(K.astype(np.float64))
     kept = np.flatnonzero(values > _RANK_ROUNDINGS * np.finfo(K.dtype).eps * values.max(initial=0))[::-1]
     return values[kept], vectors[:, kept]
+
+
+def lowest_eigenpairs(A: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `count` least eigenvalues of a symmetric matrix, rising, and their vectors as columns."""
+    return eigh(A, subset_by_index=(0, count - 1), driver="evx", check_finite=False)
+
+
+def product(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return AB in float64, worked in the precision of A, so that a large float32 A is never converted."""
+    return (B.T.astype(A.dtype, copy=False) @ A.T).T.astype(np.float64, order="C")
 
 
 def _summed(blocks: Iterable[np.ndarray]) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vision_fs.numerics.matrices import Matrix, row_blocks
+from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.moments import class_moments
 
 # Past this many values the products dominate, and float32 halves their time and memory.
@@ -17,9 +18,12 @@ def working_dtype(X: Matrix) -> type[np.floating]:
 
 def standardise(X: Matrix, dtype: type[np.floating] | None = None) -> np.ndarray:
     """Return a new C-ordered array of z-scores, by default in `working_dtype`. Constant columns become 0."""
+    (n, d), dtype = X.shape, dtype or working_dtype(X)
+    job = f"Standardising {n:,} × {d:,} values"
+    require_memory(2 * n * d * np.dtype(dtype).itemsize, job, "Use fewer rows or columns")
     _, (mean,), (variance,) = class_moments(X)
     scale = np.divide(1, np.sqrt(variance), out=np.zeros_like(variance), where=variance > 0)
-    scores = np.empty(X.shape, dtype or working_dtype(X))
-    for rows, block in row_blocks(X, max(_CACHED_VALUES, 16 * X.shape[1])):
+    scores = np.empty((n, d), dtype)
+    for rows, block in row_blocks(X, max(_CACHED_VALUES, 16 * d)):
         np.multiply(block - mean, scale, out=scores[rows])
     return scores

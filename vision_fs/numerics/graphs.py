@@ -1,0 +1,137 @@
+"""The sparse neighbour graph of the rows, its spectrum, and how smooth each column is on it.
+
+Each row is joined to its k nearest with weight exp(−t²/b), where b is the mean of those squared distances
+t², and an edge stands if either end chose it. For the affinity A with degrees Δ,
+
+    L = Δ − A        Â = Δ^(−1/2) A Δ^(−1/2)        L̂ = I − Â
+
+After the O(n²d) search, everything here costs O(nk) a column, except a dense eigen-solve for small n.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from vision_fs.numerics.gram import centre, lowest_eigenpairs
+from vision_fs.numerics.matrices import column_blocks, is_sparse
+from vision_fs.numerics.neighbours import nearest_neighbours
+
+_LEAST_WEIGHT = 1e-9  # An outlier's weights would underflow, and leave it with no degree to divide by.
+_DENSE_ROWS = 1000  # Up to here a dense eigen-solve is as quick as Lanczos iteration.
+_LANCZOS_TOLERANCE = 1e-7
+_CACHED_VALUES = 1 << 16
+
+MOST_CLUSTERS = 20
+_CLEAR_GAP = 3.0
+
+
+class Spectrum(NamedTuple):
+    """Eigenvalues θ of L̂, rising, and their unit vectors as columns. The trivial Δ^(1/2)1 is left out."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+def neighbour_graph(X: Any, k: int) -> csr_array:
+    """Return the symmetric (n, n) affinity A, with an empty diagonal. X may be sparse."""
+    indices, distances = nearest_neighbours(X, k)
+    weights = np.maximum(np.exp(-distances / (distances.mean() or 1)), _LEAST_WEIGHT)
+    chosen = row_matrix(indices, weights)
+    return chosen.maximum(chosen.T)
+
+
+def row_matrix(indices: np.ndarray, values: np.ndarray) -> csr_array:
+    """Return the (n, n) matrix whose row i holds values[i] in the columns indices[i]."""
+    n, k = indices.shape
+    return csr_array((values.ravel(), indices.ravel(), np.arange(n + 1) * k), (n, n), copy=True)
+
+
+def summed_blocks(indices: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Return the dense (n, n) sum of (k, k) blocks, block i being put at the rows and columns indices[i]."""
+    n = len(indices)
+    cells = indices[:, :, None] * n + indices[:, None, :]
+    return np.bincount(cells.ravel(), blocks.ravel(), n * n).reshape(n, n)
+
+
+def local_inverses(K: np.ndarray, indices: np.ndarray, ridge: float) -> np.ndarray:
+    """Return H(HK_iH + ridge·I)⁻¹H for each block K_i of a Gram matrix at indices[i], where H centres."""
+    k = indices.shape[1]
+    H = np.eye(k) - 1 / k
+    return H @ np.linalg.inv(H @ K[indices[:, :, None], indices[:, None, :]] @ H + ridge * np.eye(k)) @ H
+
+
+def laplacian(A: csr_array) -> csr_array:
+    """Return L."""
+    return csr_array(diags_array(A.sum(axis=1)) - A)
+
+
+def normalised(A: csr_array) -> csr_array:
+    """Return Â."""
+    scale = diags_array(A.sum(axis=1) ** -0.5)
+    return csr_array(scale @ A @ scale)
+
+
+def roughness(X: Any, A: csr_array, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Return uᵀL̂^power u and uᵀu for u = Δ^(1/2)f, f being each column less its degree-weighted mean.
+
+    With a power of 1 these are fᵀLf and fᵀΔf. A sparse X stays sparse.
+    """
+    degrees, L = A.sum(axis=1), laplacian(A)
+    walk = diags_array(1 / degrees) @ L if power > 1 else None
+
+    def forms(F: Any) -> tuple[np.ndarray, np.ndarray]:
+        moved = F
+        for _ in range(power - 1):
+            moved = walk @ moved
+        return (F * (L @ moved)).sum(axis=0), degrees @ (F * F) - (degrees @ F) ** 2 / degrees.sum()
+
+    if is_sparse(X):
+        return forms(csr_array(X, dtype=np.float64))
+    blocks = column_blocks(X, max(_CACHED_VALUES, 32 * len(X)))
+    rough, spread = np.hstack([forms(centre(block, np.float64)) for _, block in blocks])
+    return rough, spread
+
+
+def spectrum(A: csr_array, count: int) -> Spectrum:
+    """Return the min(count, n − 1) lowest eigenpairs of L̂ after the trivial one.
+
+    Every further connected component repeats θ = 0, which Lanczos iteration would miss. Those vectors are
+    written down instead, the largest components first, and the solver sees only the rest of the space.
+    """
+    n = A.shape[0]
+    count = min(count, n - 1)
+    degrees, (parts, part) = A.sum(axis=1), connected_components(A, directed=False)
+    null = csr_array((np.sqrt(degrees / np.bincount(part, degrees)[part]), (part, np.arange(n))))
+    largest = np.argsort(-np.bincount(part), kind="stable")[: min(count, parts - 1)]
+    flat = np.linalg.qr(np.vstack([np.sqrt(degrees), null[largest].toarray()]).T).Q[:, 1:]
+    wanted = count - len(largest)
+    if not wanted:
+        return Spectrum(np.zeros(count), flat)
+    affinity = normalised(A)
+
+    def apply(V: np.ndarray) -> np.ndarray:
+        """L̂ − I, with the null space moved above every other eigenvalue."""
+        return 3 * (null.T @ (null @ V)) - affinity @ V
+
+    if n <= max(_DENSE_ROWS, 4 * wanted):
+        values, vectors = lowest_eigenpairs(apply(np.eye(n)), wanted)
+    else:
+        start = np.random.default_rng(0).standard_normal(n)
+        operator = LinearOperator((n, n), apply, dtype=np.float64)
+        values, vectors = eigsh(operator, wanted, which="SA", v0=start, tol=_LANCZOS_TOLERANCE)
+    return Spectrum(np.r_[np.zeros(len(largest)), values + 1], np.hstack([flat, vectors]))
+
+
+def cluster_count(values: np.ndarray, n: int) -> int:
+    """Return a number of clusters for n rows, given the `MOST_CLUSTERS` lowest non-trivial eigenvalues.
+
+    c well-separated clusters leave a gap after c − 1 of them. Where no gap is several times as wide as all
+    the others, the answer is the rule of thumb √(n/2), up to `MOST_CLUSTERS`.
+    """
+    gaps = np.diff(values)
+    if len(gaps) > 1 and gaps.max() > _CLEAR_GAP * np.sort(gaps)[-2]:
+        return int(gaps.argmax()) + 2
+    return int(np.clip(round(np.sqrt(n / 2)), 2, MOST_CLUSTERS))
