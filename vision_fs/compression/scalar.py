@@ -1,0 +1,202 @@
+"""Quantisers that store each value by itself: sign, bit, int2, int4, int8 and f16.
+
+One bit decodes to ±1, and its query is the value less the threshold. The others decode to the values' own
+units, and take cosines about the training mean.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from vision_fs.compression.quantiser import PIECE_CODES, PIECE_QUERIES, Codebook, FieldQuantiser, Quantiser
+from vision_fs.errors import VfsError
+from vision_fs.evaluation.retrieval import Scan, cosine_scan
+from vision_fs.numerics.bits import PackedBits, pack, sign_products
+from vision_fs.numerics.matrices import ALL, Matrix, sample_rows, spans
+from vision_fs.numerics.moments import class_moments
+from vision_fs.numerics.sides import count_sides
+
+WIDTHS = {"sign": 1, "bit": 1, "int2": 2, "int4": 4, "int8": 8, "f16": 16}
+"""The bits that each quantiser spends on a value."""
+
+# How many standard deviations the levels may reach on each side of the mean. Each column keeps its best.
+_REACHES = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 1e9)
+# The reaches are judged on this many rows, which is plenty for one choice a column.
+_JUDGING_ROWS = 1000
+# A float16 column is scaled to peak near 2^8, which leaves room for unseen values 2^8 times as large.
+_HALF_PEAK_EXPONENT = 8
+
+
+class ScalarQuantiser(Quantiser):
+    """Each of its arrays has one entry a column."""
+
+    def take(self, columns: np.ndarray) -> Self:
+        """Return the quantiser of some of the columns."""
+        saved = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: value[columns] for name, value in saved.items() if np.ndim(value)})
+
+
+class OneBit(FieldQuantiser):
+    """Codes that decode to ±1. Coded queries are compared by Hamming distance."""
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return pack(self.place(values) > 0)
+
+    def decode(self, codes: np.ndarray, columns: slice = ALL) -> np.ndarray:
+        return self.matrix(codes).read(ALL, columns)
+
+    def matrix(self, codes: np.ndarray) -> PackedBits:
+        return PackedBits(codes, self.shape[0])
+
+    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
+        return (
+            self._hamming_scan(self.encode(queries), codes) if coded else super().scan(queries, codes, False)
+        )
+
+    def _hamming_scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        m = self.shape[0]
+        for some in spans(len(queries), PIECE_QUERIES):
+            for rows in spans(len(codes), PIECE_CODES):
+                yield some, rows, sign_products(queries[some], codes[rows], m, 1 / m)
+
+    def inverse_lengths(self, centred: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(np.float32(self.shape[0] ** -0.5), len(codes))
+
+
+def _signs(m: int) -> Codebook:
+    return Codebook(np.repeat(np.float32([[-1], [1]]), m, axis=1), np.arange(m + 1), np.zeros(m, np.float32))
+
+
+@dataclass(eq=False)
+class Hash(OneBit):
+    """The signs of m values that are centred already."""
+
+    kind = "hash"
+    m: int
+
+    def codebook(self) -> Codebook:
+        return _signs(self.m)
+
+
+@dataclass(eq=False)
+class Sign(ScalarQuantiser, OneBit):
+    """One bit about zero. An exact zero is stored as the commoner sign of its column."""
+
+    kind = "sign"
+    mostly_positive: np.ndarray
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """Zero for each column."""
+        return np.zeros(len(self.mostly_positive), np.float32)
+
+    def codebook(self) -> Codebook:
+        return _signs(len(self.mostly_positive))
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return pack((values > 0) | ((values == 0) & self.mostly_positive))
+
+
+@dataclass(eq=False)
+class Bit(ScalarQuantiser, OneBit):
+    """One bit about the training mean."""
+
+    kind = "bit"
+    thresholds: np.ndarray
+
+    def codebook(self) -> Codebook:
+        return _signs(len(self.thresholds))
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        return values - self.thresholds
+
+
+@dataclass(eq=False)
+class Levels(ScalarQuantiser, FieldQuantiser):
+    """2^width equally spaced levels a column, over the range that gives the least squared error."""
+
+    kind = "levels"
+    width: int
+    low: np.ndarray
+    step: np.ndarray
+    mean: np.ndarray
+
+    def codebook(self) -> Codebook:
+        centres = self.low + np.arange(1 << self.width, dtype=np.float32)[:, None] * self.step
+        return Codebook(
+            centres.astype(np.float32), np.arange(len(self.low) + 1), self.mean.astype(np.float32)
+        )
+
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        """Return the number of the nearest level to each value."""
+        levels = values - self.low
+        levels /= np.where(self.step > 0, self.step, np.inf)
+        return np.rint(levels, out=levels).clip(0, (1 << self.width) - 1, out=levels)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return pack(self.nearest(values), self.width)
+
+
+@dataclass(eq=False)
+class Half(ScalarQuantiser):
+    """Little-endian float16, after division by a power of two that keeps the column in range."""
+
+    kind = "f16"
+    scale: np.ndarray
+    mean: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.scale), 2 * len(self.scale)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        largest = float(np.finfo(np.float16).max)
+        return (values / self.scale).clip(-largest, largest).astype("<f2", order="C").view(np.uint8)
+
+    def decode(self, codes: np.ndarray, columns: slice = ALL) -> np.ndarray:
+        halves = np.ascontiguousarray(codes).view("<f2")[:, columns]
+        return np.multiply(halves, self.scale[columns], dtype=np.float32)
+
+    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
+        return cosine_scan(
+            self.decode(self.encode(queries)) if coded else queries, self.matrix(codes), self.mean
+        )
+
+
+def fit_one_bit(name: str, X: Matrix) -> Sign | Bit:
+    """Return `sign` or `bit` for every column of X, from one pass down its rows."""
+    if name == "bit":
+        return Bit(class_moments(X).means[0].astype(X.dtype))
+    (below,), (above,) = count_sides(X, np.zeros(X.shape[1], X.dtype))
+    if not below.any():
+        raise VfsError(
+            "`sign` stores nothing here, as no value is negative. Use `+bit`, one bit about the mean."
+        )
+    return Sign(above >= below)
+
+
+def fit_scalar(name: str, values: np.ndarray) -> ScalarQuantiser:
+    """Return the quantiser with this name, fitted to the columns of (n, m) values."""
+    if WIDTHS[name] == 1:
+        return fit_one_bit(name, values)
+    _, (mean,), (variance,) = class_moments(values)
+    if name == "f16":
+        exponents = np.frexp(np.abs(values).max(axis=0))[1] - _HALF_PEAK_EXPONENT
+        return Half(np.ldexp(np.float32(1), exponents.clip(-126, 127)), mean.astype(values.dtype))
+    return _fit_levels(values, WIDTHS[name], mean, np.sqrt(variance))
+
+
+def _fit_levels(values: np.ndarray, width: int, mean: np.ndarray, deviation: np.ndarray) -> Levels:
+    reaches = np.array(_REACHES)[:, None] * deviation
+    lows = np.maximum(mean - reaches, values.min(axis=0))
+    steps = (np.minimum(mean + reaches, values.max(axis=0)) - lows) / ((1 << width) - 1)
+    lows, steps, mean = lows.astype(values.dtype), steps.astype(values.dtype), mean.astype(values.dtype)
+    judged = values[sample_rows(len(values), _JUDGING_ROWS)]
+
+    def error(low: np.ndarray, step: np.ndarray) -> np.ndarray:
+        misses = Levels(width, low, step, mean).nearest(judged) * step + low - judged
+        return np.einsum("ij,ij->j", misses, misses)
+
+    best = np.argmin(list(map(error, lows, steps)), axis=0), np.arange(len(mean))
+    return Levels(width, lows[best], steps[best], mean)
