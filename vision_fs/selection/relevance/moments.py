@@ -1,0 +1,74 @@
+"""Scores from each class's count n_k, mean μ_k and variance v_k (which divides by n_k), in one O(nd) pass.
+
+    t       = |μ_1 − μ_0| / √(v_1/n_1 + v_0/n_0)        (Liu and He, equations 1.1 to 1.3)
+    Fisher  = Σ n_k(μ_k − μ)² / Σ n_k v_k               the ANOVA F times (c − 1)/(n − c)
+    Pearson = |correlation with a class's indicator|
+
+With more than two classes, t and Pearson take the largest value of one class against the rest.
+A column that parts the classes with no spread inside them scores infinity.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from vision_fs.numerics.matrices import Matrix, spans
+from vision_fs.numerics.moments import class_moments
+from vision_fs.selection.base import Selector
+
+_CACHED_VALUES = 1 << 15
+
+
+class MomentScore(Selector):
+    reads = "blocks"
+
+    @abstractmethod
+    def score_moments(self, counts: np.ndarray, gaps: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Return the scores, given (c, 1) n_k, and (c, columns) μ_k − μ and v_k."""
+
+    def rank(self, X: Matrix, y: Any, k: int) -> np.ndarray:
+        moments, scores = class_moments(X, y), np.empty(X.shape[1])
+        counts = moments.counts[:, None].astype(np.float64)
+        for columns in spans(len(scores), _CACHED_VALUES // len(counts)):
+            gaps = moments.means[:, columns] - moments.means[0, columns]
+            gaps -= (counts * gaps).sum(axis=0) / len(y)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                scores[columns] = self.score_moments(counts, gaps, moments.variances[:, columns])
+        return scores
+
+
+class FisherScore(MomentScore):
+    """Spread of the class means against the spread within classes."""
+
+    def score_moments(self, counts: np.ndarray, gaps: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return (counts * gaps**2).sum(axis=0) / (counts * variances).sum(axis=0)
+
+
+class TTest(MomentScore):
+    """The t statistic of the class that stands furthest from the rest.
+
+    welch: divide the variances by n_k − 1, which gives Welch's statistic.
+    """
+
+    welch: bool = False
+
+    def score_moments(self, counts: np.ndarray, gaps: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        others = counts.sum() - counts
+        other_gaps = -counts * gaps / others
+        if len(counts) == 2:
+            other_variances = variances[::-1]
+        else:
+            squares = counts * (variances + gaps**2)
+            other_variances = np.maximum((squares.sum(axis=0) - squares) / others - other_gaps**2, 0)
+        own, rest = (np.maximum(size - bool(self.welch), 1) for size in (counts, others))
+        return np.fmax.reduce(np.abs(gaps - other_gaps) / np.sqrt(variances / own + other_variances / rest))
+
+
+class Pearson(MomentScore):
+    """The largest correlation with membership of a class."""
+
+    def score_moments(self, counts: np.ndarray, gaps: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        shares = counts / counts.sum()
+        variance = (shares * (variances + gaps**2)).sum(axis=0)
+        return np.sqrt((gaps**2 * shares / (1 - shares)).max(axis=0) / variance)
