@@ -24,7 +24,9 @@ def _limit_threads(threads: int | None) -> int | None:
 Threads = Annotated[
     int | None, Option(min=1, max=1024, callback=_limit_threads, help="Threads to use. [default: every core]")
 ]
-Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seed of every random choice.")]
+_SEED = Option(min=0, max=2**31 - 1, help="Seed of every random choice.")
+Seed = Annotated[int, _SEED]
+OptionalSeed = Annotated[int | None, _SEED]
 Force = Annotated[bool, Option("--force", help="Overwrite the output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON list.")]
 
@@ -37,3 +39,13 @@ Labels = Annotated[
     Option(metavar="FILE", help="A table with the columns file, label and optionally split, query."),
 ]
 Strict = Annotated[bool, Option("--strict", help="Fail on an unreadable image instead of skipping it.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Encode on this Dask cluster.")]
+
+CodecMethod = Annotated[
+    str | None, Option("-m", "--method", metavar="SPEC", help="How to compress: mi+sign, pq, pca+int4...")
+]
+Bytes = Annotated[int | None, Option("--bytes", min=1, help="The most bytes that a code may take.")]
+CodecFile = Annotated[
+    Path | None, Option("--codec", metavar="FILE", help="Use the fitted codec in a codes or model file.")
+]
+FitOn = Annotated[Path | None, Option(metavar="DATA", help="Fit the codec on these other data.")]
