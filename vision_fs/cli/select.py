@@ -1,2 +1,48 @@
-def select() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vision_fs.cli import options
+from vision_fs.cli.encoder_options import with_encoder_options
+from vision_fs.cli.output import print_json, print_table, progress_bar
+from vision_fs.workflows.encoder_choice import EncoderChoice
+
+
+@with_encoder_options
+def select(
+    data: options.Data,
+    method: Annotated[
+        str, Option("-m", "--method", metavar="NAME", help="A selector, such as mrmr or mi:bins=5.")
+    ] = "mi",
+    k: Annotated[int, Option("-k", min=1, help="How many features to keep.")] = 10,
+    output: Annotated[
+        Path | None,
+        Option(
+            "-o", "--output", metavar="FILE", help="Write the reduced table, in the format of its suffix."
+        ),
+    ] = None,
+    label: options.Label = None,
+    id: options.Id = None,
+    transpose: options.Transpose = False,
+    labels: options.Labels = None,
+    *,
+    choice: EncoderChoice,
+    strict: options.Strict = False,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Rank the features of DATA, best first."""
+    from vision_fs.workflows.data import Source
+    from vision_fs.workflows.select import select_features
+
+    source = Source(data, label, id, transpose, labels, strict, choice)
+    with progress_bar() as progress:
+        rows = select_features(source, method, k, output, force, seed, progress)
+    if json:
+        print_json(rows)
+    else:
+        lines = ((row["rank"], row["index"], row["name"], f"{row['score']:.5g}") for row in rows)
+        print_table(("rank", "index", "name", "score"), lines, right=("rank", "index", "score"))

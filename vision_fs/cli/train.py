@@ -1,2 +1,49 @@
-def train() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vision_fs.cli import options
+from vision_fs.cli.encoder_options import with_encoder_options
+from vision_fs.cli.output import print_json, printable, progress_bar
+from vision_fs.workflows.encoder_choice import EncoderChoice
+
+SUMMARY = "{file}: {classes:,} classes, trained on {rows:,} items of {bytes:,} bytes ({method}), C = {C:g}."
+
+
+@with_encoder_options
+def train(
+    data: options.Data,
+    method: options.CodecMethod = None,
+    n_bytes: options.Bytes = None,
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The model file to write.")] = Path(
+        "model.h5"
+    ),
+    codec: options.CodecFile = None,
+    fit_on: options.FitOn = None,
+    label: options.Label = None,
+    id: options.Id = None,
+    transpose: options.Transpose = False,
+    labels: options.Labels = None,
+    *,
+    choice: EncoderChoice,
+    strict: options.Strict = False,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Fit a linear SVM on DATA, and save it with its encoder and any codec."""
+    from vision_fs.workflows import train as workflow
+    from vision_fs.workflows.data import Source
+    from vision_fs.workflows.fitting import CodecChoice
+
+    source = Source(data, label, id, transpose, labels, strict, choice)
+    with progress_bar() as progress:
+        summary = workflow.train(
+            source, CodecChoice(method, n_bytes, fit_on, codec), output, force, seed, progress
+        )
+    if json:
+        print_json([summary])
+    else:
+        print(printable(SUMMARY.format_map(summary)))

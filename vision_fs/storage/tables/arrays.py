@@ -9,7 +9,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from vision_fs.errors import VfsError, unknown
-from vision_fs.numerics.matrices import ALL, Index, LazyMatrix, Matrix, is_sparse
+from vision_fs.numerics.matrices import ALL, Index, LazyMatrix, is_sparse
 from vision_fs.numerics.memory import require_memory
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.tables.columns import (
@@ -131,7 +131,7 @@ def _require_matrix(X: Any, what: str) -> None:
         raise VfsError(f"{what} is not a matrix of real numbers{found}. Save one row for each item.")
 
 
-def _loaded(X: Any) -> Matrix:
+def _loaded(X: Any) -> Any:
     """Return finite floats in memory: float32 where that loses nothing."""
     dtype = np.result_type(np.float32, X.dtype) if X.dtype.itemsize < 8 else np.dtype(np.float64)
     if is_sparse(X):
@@ -144,7 +144,7 @@ def _loaded(X: Any) -> Matrix:
     return X
 
 
-def checked_sparse(X: Any, dtype: np.dtype) -> Matrix:
+def checked_sparse(X: Any, dtype: np.dtype) -> Any:
     """Return a finite CSR array whose indices are all in range."""
     from scipy.sparse import csr_array
 

@@ -125,10 +125,10 @@ def to_dataset(table: Columns, roles: Roles) -> Dataset:
         log.info(f"Row names are taken from the column {table.names[ids]!r} (--id chooses another).")
     if left_out:
         log.warning(
-            f"Left out, as text or ids: {_listing([table.names[j] for j in left_out if j is not None])}."
+            f"Left out, as text or ids: {listing([table.names[j] for j in left_out if j is not None])}."
         )
     if not roles.features and (rising := [names[j] for j in _serial_columns(X)]):
-        log.warning(f"Kept as features, but they look like serial numbers (see --id): {_listing(rising)}.")
+        log.warning(f"Kept as features, but they look like serial numbers (see --id): {listing(rising)}.")
     return Dataset(
         X,
         row_numbers(table.n_rows) if ids is None else table.text(ids),
@@ -184,7 +184,7 @@ class _FreeColumns:
         found = [j for j in self.keys if names[j] == name] or [j for j in self.keys if self.keys[j] == key]
         if not found:
             free = [names[j] for j in self.keys]
-            raise unknown(f"{option} column", name, free, f"The columns are {_listing(free)}")
+            raise unknown(f"{option} column", name, free, f"The columns are {listing(free)}")
         if len(found) > 1:
             raise VfsError(f"{len(found)} columns are called {name!r}. Rename all but one.")
         return self.take(found)
@@ -195,7 +195,7 @@ def _named_labels(free: _FreeColumns) -> list[int]:
     found = free.called(*LABEL_NAMES[:-1]) or [j for j in free.called("y") if not _is_coordinate(free, j)]
     if len(found) > 1:
         raise VfsError(
-            f"each of {_listing([table.names[j] for j in found])} could hold the labels. Choose with --label."
+            f"each of {listing([table.names[j] for j in found])} could hold the labels. Choose with --label."
         )
     return found
 
@@ -239,6 +239,6 @@ def _serial_columns(X: np.ndarray) -> np.ndarray:
     return columns
 
 
-def _listing(names: Sequence[str], most: int = 6) -> str:
+def listing(names: Sequence[str], most: int = 6) -> str:
     shown = [repr(name) for name in names]
     return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "...", *shown[-2:]])

@@ -38,11 +38,20 @@ def plain_suffix(path: Path) -> str:
     return (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
 
 
+def has_table_suffix(path: Path) -> bool:
+    """Tell whether the name stands for a table format."""
+    return _format(path) is not None
+
+
+def _format(path: Path) -> str | None:
+    possible = _MAY_BE_GZIPPED if is_gzipped(path) else _SUFFIXES
+    return next((name for name in possible if plain_suffix(path) in _SUFFIXES[name]), None)
+
+
 def table_format(path: Path) -> str:
     """Return the format that the file's name stands for."""
-    for name, suffixes in _SUFFIXES.items():
-        if plain_suffix(path) in suffixes and (name in _MAY_BE_GZIPPED or not is_gzipped(path)):
-            return name
+    if name := _format(path):
+        return name
     raise VfsError(
         "the name does not give a table format. End it in .csv, .tsv, .txt, .svm (each may add .gz), "
         ".xlsx, .parquet, .npy, .npz, .mat or .h5."
@@ -58,9 +67,9 @@ def require_text_size(n_bytes: int) -> None:
         )
 
 
-def open_plain(path: Path, mode: str, gzipped: bool = False, **options: Any) -> IO[Any]:
-    """Open a file, through gzip if asked or if its name says so."""
-    opener: Any = gzip.open if gzipped or is_gzipped(path) else open
+def open_plain(path: Path, mode: str, **options: Any) -> IO[Any]:
+    """Open a file, through gzip if its name says so."""
+    opener: Any = gzip.open if is_gzipped(path) else open
     return opener(path, mode, **options)
 
 

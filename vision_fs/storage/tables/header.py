@@ -85,8 +85,8 @@ def _rectangle(grid: Grid) -> np.ndarray:
     if len(odd):
         row = at[odd[0]]
         raise VfsError(
-            f"line {grid.line(row)}, which starts {grid.text(row[:1])[0][:40]!r}, has {lengths[odd[0]]} cells "
-            f"where most have {usual}. Mend or delete it, and put quotes round any cell that holds a separator."
+            f"line {grid.line(row)}, which starts {grid.text(row[:1])[0][:40]!r}, has {lengths[odd[0]]} of "
+            f"the usual {usual} cells. Mend or delete it, and quote any cell that holds a separator."
         )
     if start:
         log.info(f"The table starts at line {grid.line(at[start])}; what stands above is passed over.")
@@ -118,11 +118,16 @@ def _numeric_columns(grid: Grid, at: np.ndarray) -> np.ndarray:
 
 def _header_row(grid: Grid, at: np.ndarray, numeric: np.ndarray, roles: Roles) -> int | None:
     head = at[:_HEAD_ROWS]
-    words = _kinds(grid, head[:, numeric])[1]
+    numbers, words = _kinds(grid, head[:, numeric])
     n_wordy = int(np.append(words.any(axis=1), False).argmin())
     if n_wordy:
-        # Beside rows of groups or units, the row of names is the one with the most different cells.
-        return int(np.argmax([len(set(row) - {""}) for row in grid.text(head[:n_wordy])]))
+        # Beside rows of groups or units, the row of names is the one with the most different words.
+        cells = grid.text(head[:n_wordy, numeric])
+        row = int(np.argmax([len(set(cells[i, words[i]])) for i in range(n_wordy)]))
+        # One word among measurements is a mistake in the data, unless it is a name that has a meaning.
+        mistake = words[row].sum() == 1 and any("." in cell for cell in cells[row, numbers[row]])
+        if not mistake or roles.knows(cells[row, words[row]][0]):
+            return row
     return 0 if len(at) > 1 and _numbers_are_names(grid, at, numeric, roles) else None
 
 

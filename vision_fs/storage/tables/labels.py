@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -15,11 +15,14 @@ log = logging.getLogger(__name__)
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
 
-_PARTS = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing"),
-    "": MISSING,
+PARTS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
 }
 # In labels this short, case carries meaning: the letters a and A, the genotypes Aa and AA.
 _LONGEST_SYMBOL = 2
@@ -44,6 +47,16 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
+def _class_key(label: str) -> str:
+    return name_key(label).rstrip(".") if len(label) > _LONGEST_SYMBOL else label
+
+
+def respelt(labels: Iterable[str], classes: Collection[str]) -> dict[str, str]:
+    """Return each label as it is spelt among `classes`, or unchanged if it is none of them."""
+    spelling = {_class_key(name): name for name in classes} | {name: name for name in classes}
+    return {label: spelling.get(label) or spelling.get(_class_key(label), label) for label in labels}
+
+
 def tidy_labels(cells: np.ndarray) -> np.ndarray:
     """Return the labels with "" for a gap, and each class in its commonest spelling. Refuse measurements."""
     counts = Counter(cells.tolist())
@@ -51,8 +64,7 @@ def tidy_labels(cells: np.ndarray) -> np.ndarray:
     spelling = {}
     for cell, _ in counts.most_common():
         label = re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", unicodedata.normalize("NFC", cell).strip())
-        key = name_key(label).rstrip(".") if len(label) > _LONGEST_SYMBOL else label
-        spelling[cell] = "" if label.lower() in MISSING else classes.setdefault(key, label)
+        spelling[cell] = "" if label.lower() in MISSING else classes.setdefault(_class_key(label), label)
         if spelling[cell] not in ("", label):
             log.warning(f"The label {label!r} is taken to be {spelling[cell]!r}.")
     symbols = Counter(label.lower() for label in classes.values())
@@ -75,7 +87,7 @@ def _refuse_continuous(labels: np.ndarray, classes: Iterable[str]) -> None:
 
 def tidy_split(cells: np.ndarray) -> np.ndarray:
     """Return "train", "val", "test" or "" for each row."""
-    parts = {word: part for part, words in _PARTS.items() for word in words}
+    parts = PARTS | dict.fromkeys(MISSING, "")
     found = {cell: parts.get(name_key(cell).rstrip(".")) for cell in dict.fromkeys(cells)}
     for cell, part in found.items():
         if part is None:

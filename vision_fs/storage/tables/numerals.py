@@ -13,7 +13,7 @@ from vision_fs.storage.tables.labels import MISSING
 _MEANT_AS_NUMBER = (
     r"(?i)^([-+−(<>$€£ ]*[\p{Nd}.,．'\p{Zs}]*\p{Nd}[.,]?(e[-+−]?\d+)?\p{Zs}?[-%)€]?|true|false)$"
 )
-_RESPELLINGS = (("−", "-"), (r"(\d)[ '](\d{3})", r"\1\2"), (r"(\d)[ '](\d{3})", r"\1\2"), ("^true$", "1"), ("^false$", "0"))  # fmt: skip
+_RESPELLINGS = {"−": "-", r"[ '](\d{3})": r"\1", "^true$": "1", "^false$": "0"}
 _GAPS = pa.array([*MISSING, "inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#num!", "#ref!"])
 
 
@@ -47,7 +47,7 @@ def local_numbers(cells: pa.Array, place: Callable[[int], str]) -> np.ndarray:
     `place` describes the cell with a given index, for the error.
     """
     text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
-    for pattern, replacement in _RESPELLINGS:
+    for pattern, replacement in _RESPELLINGS.items():
         text = pc.replace_substring_regex(text, pattern, replacement)
     with_point, with_comma = matches(text, _numeral(".", ",")), matches(text, _numeral(",", "."))
 

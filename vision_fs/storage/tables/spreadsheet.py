@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -35,7 +36,7 @@ def sheet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         if sum(other.height > 0 for other in sheets) > 1:
             log.info(f"Reading {sheet.name!r}, the largest sheet of {path.name}.")
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for number, row in enumerate(rows, 1):
         yield number, [cell.value if isinstance(cell, CellError) else as_text(cell) for cell in row]
 

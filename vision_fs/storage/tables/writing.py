@@ -11,24 +11,20 @@ import numpy as np
 from vision_fs.errors import VfsError
 from vision_fs.numerics.matrices import dense, is_sparse, row_blocks
 from vision_fs.storage.dataset import Dataset
-from vision_fs.storage.tables.formats import FORMULA, is_gzipped, open_plain, plain_suffix, table_format
+from vision_fs.storage.tables.formats import FORMULA, open_plain, plain_suffix, table_format
 from vision_fs.storage.tables.labels import name_key
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _BLOCK_CELLS = 1 << 16
 
 
-def write_csv(
-    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], like: Path | None = None
-) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write UTF-8 CSV, with an apostrophe before text that a spreadsheet would take for a formula.
 
-    The suffix of `like`, or else of `path`, says whether to use tabs and gzip. None is an empty cell.
+    The suffix says whether to use tabs and gzip. None is an empty cell.
     """
-    like = like or path
-    options = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
-    with open_plain(path, "wt", is_gzipped(like), **options) as file:
-        writer = csv.writer(file, delimiter="," if plain_suffix(like) in (".csv", ".data") else "\t")
+    with open_plain(path, "wt", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if plain_suffix(path) in (".tsv", ".tab", ".txt") else ",")
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
 
@@ -41,17 +37,17 @@ def _is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[-+]\d*\.?\d+", text))
 
 
-def write_table(path: Path, data: Dataset, like: Path) -> None:
-    """Write to `path` in the format of the suffix of `like`. A .npy file holds the values alone."""
-    match table_format(like):
+def write_table(path: Path, data: Dataset) -> None:
+    """Write in the format of the suffix. A .npy file holds the values alone."""
+    match table_format(path):
         case "text":
-            write_csv(path, _header(data), _rows(data), like)
+            write_csv(path, _header(data), _rows(data))
         case "xlsx":
             _write_sheet(path, data)
         case "parquet":
             _write_parquet(path, data)
         case "svmlight":
-            _write_svmlight(path, data, is_gzipped(like))
+            _write_svmlight(path, data)
         case kind:
             _write_arrays(path, data, kind)
 
@@ -113,7 +109,7 @@ def _write_parquet(path: Path, data: Dataset) -> None:
         pq.write_table(pa.table([*texts, *dense(data.X).T], names=_header(data)), file)
 
 
-def _write_svmlight(path: Path, data: Dataset, gzipped: bool) -> None:
+def _write_svmlight(path: Path, data: Dataset) -> None:
     from sklearn.datasets import dump_svmlight_file
 
     try:
@@ -122,7 +118,7 @@ def _write_svmlight(path: Path, data: Dataset, gzipped: bool) -> None:
         raise VfsError("svmlight needs a number as the label of every row. Write .npz instead.") from error
     if data.split is not None:
         raise VfsError("svmlight cannot hold the split into training and test rows. Write .npz instead.")
-    with open_plain(path, "wb", gzipped) as file:
+    with open_plain(path, "wb") as file:
         dump_svmlight_file(data.X if is_sparse(data.X) else dense(data.X), y, file, zero_based=False)
 
 

@@ -1,0 +1,220 @@
+"""DATA, whatever it is: a folder of images, a vectors file or a table.
+
+Reading is cheap: a folder is only listed, as a Dataset with no columns. `with_vectors` then encodes it to
+disk, for fitting, and `map_rows` streams it through a function without keeping the vectors. The image
+libraries are imported only when there are images.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vision_fs.errors import VfsError
+from vision_fs.numerics.matrices import BLOCK_VALUES, Matrix, spans, take_rows
+from vision_fs.progress import Progress, silent
+from vision_fs.storage.atomic import refuse_existing
+from vision_fs.storage.codes import open_codes
+from vision_fs.storage.dataset import Dataset
+from vision_fs.storage.folder import list_images
+from vision_fs.storage.hdf5 import file_kind
+from vision_fs.storage.label_file import read_label_file
+from vision_fs.storage.recipe import Recipe, Schema
+from vision_fs.storage.tables import read_table
+from vision_fs.storage.tables.formats import has_table_suffix
+from vision_fs.storage.tables.scientific import is_vfs_file
+from vision_fs.storage.vectors import read_vectors
+from vision_fs.workflows.encoder_choice import EncoderChoice
+from vision_fs.workflows.matching import conform
+
+if TYPE_CHECKING:
+    from vision_fs.fisher.encoder import Encoder
+
+ROWS_AT_ONCE = 1 << 14
+_VALUES_AT_ONCE = 4 * BLOCK_VALUES  # Enough blocks to keep several threads busy.
+_ROW_FACTS = ("ids", "labels", "split", "queries", "chosen_with")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A path, and what the user said about how to read it."""
+
+    path: Path
+    label: str | None = None
+    id: str | None = None
+    transpose: bool = False
+    labels: Path | None = None
+    strict: bool = False
+    choice: EncoderChoice = field(default_factory=EncoderChoice)
+
+    @property
+    def files(self) -> list[Path]:
+        """All that is read, and so must not be overwritten."""
+        encoder = self.choice.source and Path(self.choice.source)
+        return [path for path in (self.path, self.labels, encoder) if path]
+
+    def beside(self, path: Path) -> Source:
+        """Return other data, to be read in the same way. The labels file belongs to this source alone."""
+        if path.is_dir() or is_vfs_file(path):
+            return Source(path, strict=self.strict, choice=self.choice)
+        return replace(self, path=path, labels=None)
+
+
+def check_output(output: Path, force: bool, *inputs: Path | None) -> None:
+    """Refuse, before any work, an output that exists without `force` or that is one of the inputs."""
+    for path in filter(None, inputs):
+        if output.exists() and path.exists() and output.samefile(path):
+            raise VfsError(f"{output} is also an input, and would be lost. Choose another output.")
+    refuse_existing(output, force)
+
+
+def is_listing(data: Dataset) -> bool:
+    """Tell images that are not encoded yet."""
+    return data.X.shape[1] == 0
+
+
+def read_source(source: Source, features: Sequence[str] = ()) -> Dataset:
+    """List a folder, open a vectors file or read a table. `features` are names of known feature columns."""
+    path = source.path
+    _require_existing(path)
+    is_table = not path.is_dir() and not is_vfs_file(path)
+    if not is_table and (source.label or source.id or source.transpose):
+        raise VfsError(
+            f"--label, --id and --transpose are for tables, and {path} is not one. A labels file is --labels."
+        )
+    if path.is_dir():
+        return list_images(path, source.labels)
+    if source.choice:
+        raise VfsError(f"{path} already holds vectors. Leave out the encoder options, or give the images.")
+    if is_table:
+        return _labelled(read_table(path, source.label, source.id, source.transpose, features), source)
+    return _labelled(read_vectors(path), source)
+
+
+def read_coded(source: Source) -> tuple[Dataset, Recipe] | None:
+    """Return the codes, as X, and their recipe, or None if the source is not a codes file."""
+    if not is_vfs_file(source.path) or file_kind(source.path) != "codes":
+        return None
+    with open_codes(source.path) as file:
+        return _labelled(file.dataset(), source), file.recipe
+
+
+def read_queries(sources: Sequence[Source], schema: Schema) -> Iterator[Dataset]:
+    """Read sources that may also be single images. Those in a row are listed together, named as typed."""
+    for source in sources:
+        _require_existing(source.path)
+    features = schema.names if schema.names and schema.encoder is None else ()
+    for are_images, group in groupby(sources, lambda source: _is_image_file(source.path)):
+        if are_images:
+            images = list(group)
+            ids = np.array([str(source.path) for source in images], object)
+            yield _labelled(Dataset(np.empty((len(ids), 0), np.float32), ids, root=Path()), images[0])
+        else:
+            yield from (read_source(source, features) for source in group)
+
+
+def _require_existing(path: Path) -> None:
+    if not path.exists():
+        raise VfsError(f"{path} does not exist. Check the name.")
+    if not path.is_dir() and not path.is_file():
+        raise VfsError(f"{path} is a pipe or a device. Save the data in a file first.")
+
+
+def _is_image_file(path: Path) -> bool:
+    return path.is_file() and not has_table_suffix(path) and not is_vfs_file(path)
+
+
+def _labelled(data: Dataset, source: Source) -> Dataset:
+    if source.labels is None:
+        return data
+    return replace(data, **read_label_file(source.labels, data.root or Path(), data.ids.tolist()))
+
+
+def _with_rows(data: Dataset, rows: np.ndarray, X: Matrix) -> Dataset:
+    """Return what is known of these rows, with a new X."""
+    facts: dict[str, Any] = {name: getattr(data, name) for name in _ROW_FACTS}
+    return replace(data, X=X, **{name: known[rows] for name, known in facts.items() if known is not None})
+
+
+@contextmanager
+def with_vectors(
+    data: Dataset,
+    source: Source,
+    seed: int = 0,
+    progress: Progress = silent,
+    training_only: bool = False,
+    encoder: Encoder | None = None,
+) -> Iterator[Dataset]:
+    """Yield `data`, encoding it into a temporary file if it is a listing, with `encoder` if there is one."""
+    if not is_listing(data):
+        yield data
+        return
+    from vision_fs.workflows.encode import temporary_vectors
+    from vision_fs.workflows.images import choose_encoder
+
+    if training_only:
+        rows = data.training_rows()
+        data = _with_rows(data, rows, take_rows(data.X, rows))
+    encoder = encoder or choose_encoder(data, source.choice, seed, progress)
+    with temporary_vectors(data, encoder, source.strict, progress) as vectors:
+        yield vectors
+
+
+@contextmanager
+def open_data(
+    source: Source, seed: int = 0, progress: Progress = silent, encoder: Encoder | None = None
+) -> Iterator[Dataset]:
+    """Yield the vectors of any source."""
+    with with_vectors(read_source(source), source, seed, progress, encoder=encoder) as data:
+        yield data
+
+
+def map_rows(
+    data: Dataset,
+    recipe: Recipe,
+    function: Callable[[Matrix], np.ndarray],
+    stage: str,
+    strict: bool = False,
+    progress: Progress = silent,
+) -> Dataset:
+    """Return `data` with `function` of its rows as X, block by block. Unreadable images lose their rows.
+
+    The function is given the rows in the columns of the recipe's schema.
+    """
+    if is_listing(data):
+        blocks = _image_blocks(data, recipe.schema, strict, progress)
+    else:
+        X = conform(data, recipe.schema, recipe.codec.columns_ if recipe.codec else None)
+        blocks = _matrix_blocks(X, stage, progress)
+    rows, results = zip(*((rows, function(block)) for rows, block in blocks), strict=True)
+    return _with_rows(data, np.concatenate(rows), np.concatenate(results))
+
+
+def _matrix_blocks(X: Matrix, stage: str, progress: Progress) -> Iterator[tuple[np.ndarray, Matrix]]:
+    n, d = X.shape
+    for span in spans(n, min(ROWS_AT_ONCE, _VALUES_AT_ONCE // d)):
+        rows = np.arange(span.start, span.stop)
+        yield rows, take_rows(X, rows)
+        progress(stage, span.stop, n)
+
+
+def _image_blocks(
+    images: Dataset, schema: Schema, strict: bool, progress: Progress
+) -> Iterator[tuple[np.ndarray, Matrix]]:
+    if schema.encoder is None:
+        raise VfsError("This file was made from a table, so it has no encoder for images. Give a table.")
+    from vision_fs.workflows.images import encoded_rows
+
+    columns = slice(None) if schema.columns is None else schema.columns
+    stream = (
+        (row, vector[columns]) for row, vector in encoded_rows(images, schema.encoder, strict, progress)
+    )
+    while batch := list(islice(stream, 1 + BLOCK_VALUES // schema.width)):
+        rows, vectors = zip(*batch, strict=True)
+        yield np.array(rows), np.stack(vectors)

@@ -1,0 +1,143 @@
+"""Which rows a method may be fitted on, and the way from any data to its codes."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from vision_fs.compression.base import Codec
+from vision_fs.compression.factory import make_codec
+from vision_fs.errors import VfsError
+from vision_fs.numerics.matrices import Matrix, take_rows
+from vision_fs.progress import Progress
+from vision_fs.storage.dataset import Dataset
+from vision_fs.storage.recipe import Recipe, Schema, read_codec
+from vision_fs.workflows.data import Source, is_listing, map_rows, read_source, with_vectors
+from vision_fs.workflows.matching import conform
+
+log = logging.getLogger(__name__)
+
+# With fewer rows than this, classes of one may be all that a small table has.
+_MIN_ROWS_TO_JUDGE_LABELS = 20
+
+
+def uses_labels(data: Dataset, need: str, method: str) -> bool:
+    """Tell whether a method whose labels are "required", "optional" or "unused" will get any."""
+    if not len(data.training_rows()):
+        raise VfsError("The split has no training rows, and nothing is fitted on others. Mark some as train.")
+    rows = data.training_rows(labelled=True)
+    if need == "required" and not len(rows):
+        advice = (
+            "Put each class in a subfolder, or give --labels"
+            if data.root
+            else "Name their column with --label"
+        )
+        raise VfsError(f"{method} needs labels, and the training rows have none. {advice}.")
+    if need == "unused" or data.labels is None or not len(rows):
+        return False
+    alone = sum(count == 1 for count in Counter(data.labels[rows]).values())
+    if len(rows) >= _MIN_ROWS_TO_JUDGE_LABELS and 2 * alone > len(rows):
+        raise VfsError(
+            f"{alone:,} of {len(rows):,} rows have a label that no other has: these are continuous values "
+            "or names, not classes. Group them into classes, or choose other labels."
+        )
+    return True
+
+
+def fitting_rows(data: Dataset, labelled: bool) -> tuple[Matrix, np.ndarray | None]:
+    """Return the training rows; with `labelled`, those that have a label, and the labels."""
+    rows = data.training_rows(labelled)
+    if len(rows) < len(data.ids):
+        log.info(f"Fitting on the {len(rows):,} {'labelled ' * labelled}training rows of {len(data.ids):,}.")
+    X = data.X if len(rows) == len(data.ids) else take_rows(data.X, rows)
+    return X, data.labels[rows] if labelled and data.labels is not None else None
+
+
+def marked_as_chosen(data: Dataset, labelled: bool) -> Dataset:
+    """Record whose labels a fit has seen, so that those rows are never used to score its result."""
+    if not labelled:
+        return data
+    seen = np.zeros(len(data.ids), bool) if data.chosen_with is None else data.chosen_with.copy()
+    seen[data.training_rows(labelled=True)] = True
+    return replace(data, chosen_with=seen)
+
+
+@dataclass(frozen=True)
+class CodecChoice:
+    """A method and a size to fit, perhaps on other data, or a file with a fitted codec. False if neither."""
+
+    method: str | None = None
+    n_bytes: int | None = None
+    fit_on: Path | None = None
+    file: Path | None = None
+
+    def __post_init__(self) -> None:
+        fitting = self.method or self.n_bytes or self.fit_on
+        if self.file and fitting:
+            raise VfsError(
+                "--codec gives a codec that is already fitted. Leave out -m, --bytes and --fit-on."
+            )
+        if fitting and not self.method:
+            raise VfsError(
+                "The method is missing. Give one with -m, such as mi+sign or pq; see `vfs methods`."
+            )
+
+    def __bool__(self) -> bool:
+        return bool(self.method or self.file)
+
+
+def to_codes(
+    source: Source,
+    data: Dataset,
+    choice: CodecChoice,
+    seed: int,
+    progress: Progress,
+    training_only: bool = False,
+) -> tuple[Dataset, Recipe]:
+    """Return the data with their codes as X, and the recipe that made them."""
+    if choice.file is not None:
+        if source.choice:
+            raise VfsError("--codec brings its own encoder. Leave out the encoder options.")
+        recipe = read_codec(choice.file)
+    else:
+        codec = make_codec(str(choice.method), choice.n_bytes, seed)
+        if choice.n_bytes is None and "k=" not in str(choice.method).lower():
+            raise VfsError("The size of a code is missing. Give --bytes.")
+        if choice.fit_on is None:
+            labelled = uses_labels(data, codec.labels, str(choice.method))
+            with with_vectors(data, source, seed, progress, training_only) as vectors:
+                recipe = _fit(codec, str(choice.method), vectors, labelled)
+                return _encoded(marked_as_chosen(vectors, labelled), recipe, source, progress), recipe
+        recipe = _fit_elsewhere(codec, choice, source, data, seed, progress)
+    return _encoded(data, recipe, source, progress), recipe
+
+
+def _fit(codec: Codec, method: str, data: Dataset, labelled: bool) -> Recipe:
+    codec.fit(*fitting_rows(data, labelled))
+    for note in codec.notes_:
+        log.info(f"{method}: {note}")
+    return Recipe(Schema.of(data), codec, method)
+
+
+def _fit_elsewhere(
+    codec: Codec, choice: CodecChoice, source: Source, data: Dataset, seed: int, progress: Progress
+) -> Recipe:
+    """Fit on the data of `--fit-on`, in the columns of `data` if that already has some."""
+    assert choice.fit_on is not None and choice.method is not None
+    other_source = source.beside(choice.fit_on)
+    listed = read_source(other_source)
+    labelled = uses_labels(listed, codec.labels, choice.method)
+    if is_listing(listed) and not is_listing(data) and data.encoder is None:
+        raise VfsError("A codec fitted on images cannot serve a table. Give --fit-on a table.")
+    with with_vectors(listed, other_source, seed, progress, True, data.encoder) as other:
+        if not is_listing(data):
+            X = conform(other, Schema.of(data))
+            other = replace(other, X=X, names=data.names, encoder=data.encoder, columns=data.columns)
+        return _fit(codec, choice.method, other, labelled)
+
+
+def _encoded(data: Dataset, recipe: Recipe, source: Source, progress: Progress) -> Dataset:
+    assert recipe.codec is not None
+    return map_rows(data, recipe, recipe.codec.encode, "Compressing", source.strict, progress)
