@@ -23,9 +23,9 @@ _LEAST_WEIGHT = 1e-9  # An outlier's weights would underflow, and leave it with 
 _DENSE_ROWS = 1000  # Up to here a dense eigen-solve is as quick as Lanczos iteration.
 _LANCZOS_TOLERANCE = 1e-7
 _CACHED_VALUES = 1 << 16
-
-MOST_CLUSTERS = 20
-_CLEAR_GAP = 3.0
+_MOST_CLUSTERS = 20
+_CLEAR_GAP = 2.0
+_LATER_GAPS = 5  # A gap is judged against at least this many.
 
 
 class Spectrum(NamedTuple):
@@ -125,13 +125,17 @@ def spectrum(A: csr_array, count: int) -> Spectrum:
     return Spectrum(np.r_[np.zeros(len(largest)), values + 1], np.hstack([flat, vectors]))
 
 
-def cluster_count(values: np.ndarray, n: int) -> int:
-    """Return a number of clusters for n rows, given the `MOST_CLUSTERS` lowest non-trivial eigenvalues.
+def natural_spectrum(A: csr_array) -> Spectrum:
+    """Choose a number of clusters c, and return the c − 1 eigenpairs that tell them apart.
 
-    c well-separated clusters leave a gap after c − 1 of them. Where no gap is several times as wide as all
-    the others, the answer is the rule of thumb √(n/2), up to `MOST_CLUSTERS`.
+    c well-separated clusters leave a gap in the spectrum after those. Unless the widest gap is twice any that
+    follows, the graph gives no clear answer, and c is the rule of thumb √(n/2). It is at most 20.
     """
+    values, vectors = spectrum(A, _MOST_CLUSTERS + _LATER_GAPS)
+    count = int(np.clip(round(np.sqrt(A.shape[0] / 2)), 2, _MOST_CLUSTERS)) - 1
     gaps = np.diff(values)
-    if len(gaps) > 1 and gaps.max() > _CLEAR_GAP * np.sort(gaps)[-2]:
-        return int(gaps.argmax()) + 2
-    return int(np.clip(round(np.sqrt(n / 2)), 2, MOST_CLUSTERS))
+    if len(gaps) > _LATER_GAPS:
+        widest = int(gaps[:-_LATER_GAPS].argmax())
+        if gaps[widest] > _CLEAR_GAP * gaps[widest + 1 :].max():
+            count = widest + 1
+    return Spectrum(values[:count], vectors[:, :count])

@@ -52,12 +52,12 @@ class WeightedRidge:
         """Return W and the fit XW, in float64. Without `noise`, e = 1."""
         X = self.X
         if X.shape[0] < X.shape[1]:
-            K = _plus_diagonal(weighted_gram(X, slack), 1 if noise is None else noise)
+            K = plus_diagonal(weighted_gram(X, slack), 1 if noise is None else noise)
             W = slack[:, None] * product(X.T, np.linalg.solve(K, Y))
         else:
             scatter = self._scatter if noise is None else weighted_gram(X.T, 1 / noise)
             targets = Y if noise is None else Y / noise[:, None]
-            W = np.linalg.solve(_plus_diagonal(scatter, 1 / slack), product(X.T, targets))
+            W = np.linalg.solve(plus_diagonal(scatter, 1 / slack), product(X.T, targets))
         return W, product(X, W)
 
     def solve_with_intercept(
@@ -75,8 +75,8 @@ class WeightedRidge:
         """Return M = (X diag(g) Xᵀ + I)⁻¹. With e = 1, MY is the residual and tr(YᵀMY) the minimum."""
         X = self.X
         if X.shape[0] < X.shape[1]:
-            return np.linalg.inv(_plus_diagonal(weighted_gram(X, slack), 1))
-        return np.eye(len(X)) - X @ np.linalg.solve(_plus_diagonal(self._scatter, 1 / slack), X.T)
+            return np.linalg.inv(plus_diagonal(weighted_gram(X, slack), 1))
+        return np.eye(len(X)) - X @ np.linalg.solve(plus_diagonal(self._scatter, 1 / slack), X.T)
 
     @cached_property
     def _scatter(self) -> np.ndarray:
@@ -110,7 +110,7 @@ def sparse_regression(X: np.ndarray, Y: np.ndarray, penalty: float, robust: bool
         step, norms, earlier = trial, reached, norms
 
 
-def _plus_diagonal(gram: np.ndarray, diagonal: np.ndarray | float) -> np.ndarray:
+def plus_diagonal(gram: np.ndarray, diagonal: np.ndarray | float) -> np.ndarray:
     """Return a float64 sum, in which the addend is never so small that the Gram's rounding swamps it."""
     total = gram.astype(np.float64)
     total[np.diag_indices_from(total)] += np.maximum(diagonal, 8 * np.finfo(gram.dtype).eps * gram.diagonal())

@@ -48,7 +48,9 @@ def least_angle(X: np.ndarray, Y: np.ndarray, steps: int) -> LeastAngleFit:
         useful = (length**2 > negligible) & (level > floor[:, 0])
         R[:, step, step] = length = np.where(useful, length, 1)
         Q[:, step] = column * (useful / length)[:, None]
-        z[:, step] = useful * (np.sign(correlations[targets, entering]) - (overlap * z[:, :step]).sum(1)) / length
+        z[:, step] = (
+            useful * (np.sign(correlations[targets, entering]) - (overlap * z[:, :step]).sum(1)) / length
+        )
         u += z[:, step, None] * Q[:, step]
         slopes = u.astype(X.dtype) @ X
         # The reciprocal of the distance at which each column catches up, from below or from above.

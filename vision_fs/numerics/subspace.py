@@ -14,7 +14,7 @@ from vision_fs.numerics.gram import lowest_eigenpairs, positive_eigenpairs, prod
 from vision_fs.numerics.l21 import Step, row_norms
 from vision_fs.numerics.matrices import column_blocks
 
-_RELATIVE_SMOOTHING = 1e-6  # ε, as a share of the mean squared row norm r/d.
+RELATIVE_SMOOTHING = 1e-6  # ε, as a share of the mean squared row norm r/d.
 _DEPENDENT = 1e-10  # A search direction with less than this share of new squared length is dropped.
 _STEPS_PER_BOUND = 2
 
@@ -37,7 +37,7 @@ class Subspace:
         W = product(X.T, (vectors / np.sqrt(values)) @ best) if n < d else vectors @ best
         self.X, self.W = X, np.linalg.qr(W).Q
         self.projection = product(X, self.W)
-        self.smoothing = _RELATIVE_SMOOTHING * r / d
+        self.smoothing = RELATIVE_SMOOTHING * r / d
         self._last_step = np.empty((d, 0))
 
     def norms(self) -> np.ndarray:
@@ -63,7 +63,9 @@ class Subspace:
         self.W, self.projection, self._last_step = basis @ best, projected @ best, Z @ best[r:]
 
 
-def sparse_subspace(subspace: Subspace, L: np.ndarray, penalty: float, diagonal: np.ndarray) -> Iterator[Step]:
+def sparse_subspace(
+    subspace: Subspace, L: np.ndarray, penalty: float, diagonal: np.ndarray
+) -> Iterator[Step]:
     """Lower tr(WᵀXᵀLXW) + λΩ(W), round by round."""
     while True:
         delta = penalty / (2 * subspace.norms())
@@ -80,7 +82,7 @@ def quadratic_forms(X: np.ndarray, L: np.ndarray) -> np.ndarray:
 
 
 def _new_directions(W: np.ndarray, Z: np.ndarray) -> np.ndarray:
-    """Return an orthonormal basis of the part of Z outside W. The second pass removes the first's rounding."""
+    """Return an orthonormal basis of the part of Z outside W. A second pass removes the rounding."""
     Z = Z / np.maximum(row_norms(Z.T, 0), np.finfo(float).tiny)
     for _ in range(2):
         Z -= W @ (W.T @ Z)

@@ -6,7 +6,7 @@ starts and ties between neighbours then all fall the same way however the data a
 
 from abc import abstractmethod
 from math import isqrt
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -41,10 +41,14 @@ class SampledSelector(Selector):
         """Return the default size of the sample."""
         return min(self.most_rows, max(isqrt(int(self.most_work / X.shape[1])), _LEAST_SAMPLE))
 
-    def rank(self, X: Any, y: Any, k: int) -> np.ndarray | Ranking:
+    def fit(self, X: Any, y: Any = None) -> Self:
         require_range("seed", self.seed, 0, whole=True)
-        limit = self.row_limit(X) if self.max_rows is None else self.max_rows
-        require_range("max_rows", limit, 2, whole=True)
+        if self.max_rows is not None:
+            require_range("max_rows", self.max_rows, 2, whole=True)
+        return super().fit(X, y)
+
+    def rank(self, X: Any, y: Any, k: int) -> np.ndarray | Ranking:
+        limit = self.max_rows or self.row_limit(X)
         size = min(limit, X.shape[0])
         require_memory(8 * self.square_matrices * size**2, f"Comparing {size:,} rows", "Lower max_rows")
         X = csr_array(X) if is_sparse(X) else X

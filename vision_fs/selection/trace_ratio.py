@@ -21,7 +21,7 @@ _LARGEST_RATIO = 1e15  # For a set of columns with no scatter within the classes
 
 
 class TraceRatio(SparseGraphSelector):
-    """The k columns that together have the best ratio of scatter between classes, or neighbourhoods, to within.
+    """The k columns with the best joint ratio of scatter between classes, or neighbourhoods, to within.
 
     After `fit`, `objective_` holds ρ for each round. The graph's options apply only without labels.
     """

@@ -12,12 +12,11 @@ A round of either costs O(n²d + n³). As the graph moves, neither objective nee
 """
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from vision_fs.numerics.gram import lowest_eigenpairs, positive_eigenpairs, product, weighted_gram
+from vision_fs.numerics.gram import lowest_eigenpairs, weighted_gram
 from vision_fs.numerics.graphs import laplacian, local_inverses, row_matrix, summed_blocks
 from vision_fs.numerics.l21 import Step, WeightedRidge, row_norms
 from vision_fs.numerics.neighbours import gram_distances, nearest, nearest_neighbours
@@ -46,7 +45,7 @@ class LLCFS(EmbeddedSelector):
         tau = np.full(d, 1 / d)
         while True:
             K = weighted_gram(X, n * tau).astype(np.float64)
-            T, patches, R = local_predictors(K, self.neighbour_count(n), self.sparsity)
+            T, patches, R = local_predictors(K, min(self.neighbours, n - 1), self.sparsity)
             errors = np.eye(n) - T
             values, Y = lowest_eigenpairs(errors.T @ errors, clusters)
             duals = R @ Y[patches]
@@ -71,7 +70,7 @@ class FSASL(EmbeddedSelector):
         ridge, penalty, s = WeightedRidge(X), self.penalty(X, Y), np.full(d, 0.5)
         Z, T = X, np.zeros((n, n), np.float32)
         while True:
-            T, P = self_representation(Z, T), neighbour_probabilities(Z, self.neighbour_count(n))
+            T, P = self_representation(Z, T), neighbour_probabilities(Z, self.neighbours)
             errors = np.eye(n, dtype=T.dtype) - T
             L = errors.T @ errors + self.locality * laplacian(P + P.T)
             Y = lowest_eigenpairs(L + L.trace() / n, Y.shape[1])[1]  # The added term keeps the constant out.
@@ -87,7 +86,9 @@ def local_predictors(K: np.ndarray, k: int, ridge: float) -> tuple[csr_array, np
     np.fill_diagonal(distances, np.inf)
     patches = nearest(distances, k).indices
     R = local_inverses(K, patches, ridge)
-    offsets = np.take_along_axis(K, patches, axis=1) - K[patches[:, :, None], patches[:, None, :]].mean(axis=2)
+    offsets = np.take_along_axis(K, patches, axis=1) - K[patches[:, :, None], patches[:, None, :]].mean(
+        axis=2
+    )
     return row_matrix(patches, np.einsum("ik,ikl->il", offsets, R) + 1 / k), patches, R
 
 
@@ -103,7 +104,7 @@ def self_representation(Z: np.ndarray, T: np.ndarray) -> np.ndarray:
     """Move T towards the lasso of each row of Z on the others, by accelerated proximal steps (FISTA)."""
     Z = Z.astype(T.dtype)
     K = Z @ Z.T
-    n, narrow = len(Z), 2 * Z.shape[1] < len(Z)
+    narrow = 2 * Z.shape[1] < len(Z)
     rate = 1 / max(-lowest_eigenpairs(-(Z.T @ Z if narrow else K), 1)[0][0], np.finfo(T.dtype).eps)
     limit = rate * _LASSO_SHARE * np.abs(K - np.diag(K.diagonal())).max(axis=1, keepdims=True)
     ahead = T

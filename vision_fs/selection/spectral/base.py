@@ -1,12 +1,12 @@
 """What the graph-based selectors share: the graph, the number of clusters, and the scaling."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.graphs import MOST_CLUSTERS, Spectrum, cluster_count, neighbour_graph, spectrum
+from vision_fs.numerics.graphs import Spectrum, natural_spectrum, neighbour_graph, spectrum
 from vision_fs.numerics.l21 import critical_penalty
 from vision_fs.numerics.scaling import standardise
 from vision_fs.selection.row_sparse import RowSparseSelector, require_weights
@@ -23,14 +23,13 @@ class GraphSelector(SampledSelector):
 
     labels = "unused"
 
-    def neighbour_count(self, n: int) -> int:
-        """Return how many neighbours each of n rows has."""
+    def fit(self, X: Any, y: Any = None) -> Self:
         require_range("neighbours", self.neighbours, 1, _MOST_NEIGHBOURS, whole=True)
-        return min(self.neighbours, n - 1)
+        return super().fit(X, y)
 
     def graph(self, X: Any) -> csr_array:
         """Return the affinity of the rows."""
-        return neighbour_graph(X, self.neighbour_count(X.shape[0]))
+        return neighbour_graph(X, self.neighbours)
 
 
 class SparseGraphSelector(GraphSelector):
@@ -75,7 +74,6 @@ def cluster_spectrum(A: csr_array, clusters: int | None, notes: list[str]) -> Sp
         if clusters > n:
             notes.append(f"lowered clusters to the {n} rows")
         return spectrum(A, clusters - 1)
-    values, vectors = spectrum(A, MOST_CLUSTERS)
-    clusters = cluster_count(values, n)
-    notes.append(f"chose clusters={clusters}")
-    return Spectrum(values[: clusters - 1], vectors[:, : clusters - 1])
+    chosen = natural_spectrum(A)
+    notes.append(f"chose clusters={len(chosen.values) + 1}")
+    return chosen

@@ -117,7 +117,9 @@ class CGSSL(JointSelector):
             shared = np.linalg.eigh(W.T @ W)[1][:, -(c // 2) :]
             s, T = row_norms(W), W @ shared @ shared.T
             clusters.update(pull=alpha * fit, push=alpha * clusters.F)
-            regression = np.square(fit - clusters.F).sum() + penalty * s.sum() + gamma * np.square(W - T).sum()
+            regression = (
+                np.square(fit - clusters.F).sum() + penalty * s.sum() + gamma * np.square(W - T).sum()
+            )
             yield Step(W, clusters.cost() + alpha * regression)
 
 
@@ -127,6 +129,8 @@ class RUFS(JointSelector):
     X̃ is X with each column turned so that its longer tail is positive and shifted to start at 0, then scaled
     so that the lengths of its rows sum to c. The turning makes the result independent of a column's sign.
     """
+
+    sparsity: float = 0.5
 
     def steps(self, X: np.ndarray, y: None) -> Iterator[Step]:
         clusters, alpha = self.indicator(X), self.fit_weight

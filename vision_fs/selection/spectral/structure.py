@@ -28,7 +28,7 @@ class UDFS(EmbeddedSelector):
     def steps(self, X: np.ndarray, y: None) -> Iterator[Step]:
         n, d = X.shape
         clusters = len(self.embedding(self.graph(X)).values) + 1
-        patches = np.c_[np.arange(n), nearest_neighbours(X, self.neighbour_count(n)).indices]
+        patches = np.c_[np.arange(n), nearest_neighbours(X, self.neighbours).indices]
         L = summed_blocks(patches, local_inverses(X @ X.T, patches, ridge=d / n))
         diagonal = quadratic_forms(X, L)
         penalty = max(self.sparsity * diagonal.mean(), LEAST_PENALTY)
