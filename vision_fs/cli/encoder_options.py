@@ -19,12 +19,11 @@ _OPTIONS = {
         str, "Use the encoder in a vfs file, or `general`; learn none.", "--encoder", metavar="FILE"
     ),
     "preset": _option(str, "fast, default, accurate, retrieval or large.", metavar="NAME"),
-    "descriptor": _option(str, "dsift, sift or hog.", metavar="NAME"),
+    "descriptor": _option(str, "dsift, sift, hog or colour; join several with +.", metavar="NAME"),
     "step": _option(int, "Pixels between descriptors."),
     "cells": _option(str, "Cell sizes in pixels, one for each scale.", metavar="4,6,8,10"),
     "max_side": _option(int, "Reduce an image whose longer side is above this."),
     "min_side": _option(int, "Enlarge an image whose longer side is below this."),
-    "colour": _option(bool, "Join a colour descriptor to the grey one."),
     "pca": _option(int, "Dimensions kept of each descriptor."),
     "position": _option(bool, "Append each descriptor's position, after the PCA."),
     "gaussians": _option(int, "Gaussians in the mixture."),
@@ -32,6 +31,7 @@ _OPTIONS = {
     "encoding": _option(str, "fisher or vlad.", metavar="NAME"),
     "whiten": _option(bool, "Whiten the descriptors in the PCA."),
     "intra_norm": _option(bool, "Normalise each Gaussian's block by itself."),
+    "mirror": _option(bool, "Pool each image with its mirror image."),
 }
 
 

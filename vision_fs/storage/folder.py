@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -47,7 +48,8 @@ def list_images(root: Path, labels_file: Path | None = None) -> Dataset:
 
 def image_paths(images: Dataset, rows: Iterable[int]) -> list[str]:
     """Return the paths of these rows' image files."""
-    return [f"{images.root}/{images.ids[row]}" for row in rows]
+    root = str(images.root or "")
+    return [os.path.join(root, images.ids[row]) for row in rows]  # noqa: PTH118 (ten times as fast as Path)
 
 
 def _from_subfolders(ids: list[str]) -> tuple[np.ndarray | None, np.ndarray | None]:

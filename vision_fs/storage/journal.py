@@ -78,7 +78,7 @@ class Journal:
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[Entry, np.ndarray | None], None]]:
-        """Yield a function that adds an entry with its row. A thread waits for the disk, so no one else has to."""
+        """Yield a function that adds an entry with its row. A thread does the waiting for the disk."""
         stop, failures = threading.Event(), list[OSError]()
 
         def keep_saving() -> None:

@@ -26,7 +26,7 @@ NAMES_SHOWN = 5
 _QUERY = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
 
 
-def read_label_file(path: Path, root: Path, ids: Sequence[str]) -> dict[str, np.ndarray]:
+def read_label_file(path: Path, root: Path, ids: Sequence[str]) -> dict[str, Any]:
     """Return the Dataset fields that the table gives for the images `ids` under `root`."""
     rows = _read_rows(path)
     names = list(rows)

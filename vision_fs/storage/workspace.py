@@ -1,4 +1,4 @@
-"""What `vfs encode` keeps so that it can go on later: in its output, and in a folder beside it while it runs."""
+"""What `vfs encode` keeps in order to go on later: in its output, and in a folder beside it while it runs."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _write_origin(file: h5py.File, origin: Origin) -> None:
 
 def _read_origin(file: h5py.File) -> Origin | None:
     encoder = stored_encoder(file) if "origin" in file else None
-    return encoder and Origin(encoder, **read_state(file, "origin"))
+    return Origin(encoder, **read_state(file, "origin")) if encoder else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,10 @@
 """`thread_map` for a Dask cluster. Dask itself repeats the work of a worker that dies."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, TypeVar
 
 from vision_fs.errors import VfsError
@@ -13,7 +14,8 @@ Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-BATCH = 8  # Items in a task. The scheduler spends about a millisecond on each task.
+# Small items share a task, which costs the scheduler a millisecond; large ones would fill its memory.
+BATCH_ITEMS, BATCH_BYTES = 8, 1_000_000
 BATCHES_AHEAD = 3  # For each thread of the cluster.
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 60.0  # How long the cluster may be without a worker.
@@ -24,14 +26,20 @@ def cluster_map(
     function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], address: str
 ) -> Iterator[Result]:
     """Yield `function(shared, item)` in order. `shared` travels to each worker once."""
-    with _connect(address) as client:
+    try:
+        import dask
         from distributed import KilledWorker
-
+    except ImportError as error:
+        raise VfsError("--scheduler needs Dask. Install vision_fs with its `cluster` extra.") from error
+    with (
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}),
+        _connect(address) as client,
+    ):
         try:
-            cluster, source = _Cluster(client), iter(items)
+            cluster = _Cluster(client)
             # As the result of a task, unlike scattered data, it outlives the workers that hold it.
             constant = client.submit(tuple, [function, shared], pure=False)
-            tasks = ((constant, batch) for batch in iter(lambda: list(islice(source, BATCH)), []))
+            tasks = ((constant, batch) for batch in _batches(items))
             ahead = BATCHES_AHEAD * cluster.wait_for_threads()
             yield from chain.from_iterable(ordered_map(cluster, _run_batch, tasks, ahead))
         except KilledWorker as error:
@@ -48,10 +56,8 @@ def cluster_map(
 
 
 def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise VfsError("--scheduler needs Dask. Install vision_fs with its `cluster` extra.") from error
+    from distributed import Client
+
     advice = VfsError(f"No Dask scheduler answers at {address!r}. Give one as tcp://HOST:PORT.")
     if not address:  # Dask would start a cluster of its own.
         raise advice
@@ -59,6 +65,17 @@ def _connect(address: str) -> Any:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise advice from error
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    for item in items:
+        batch.append(item)
+        if len(batch) == BATCH_ITEMS or sum(map(sys.getsizeof, batch)) >= BATCH_BYTES:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _run_batch(task: tuple[tuple[Callable, Any], list]) -> list:

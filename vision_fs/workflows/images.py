@@ -109,7 +109,7 @@ def encoded_rows(
     progress: Progress = silent,
     scheduler: str | None = None,
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield (row of `images`, (d,) float32 vector) in order, storing nothing. Unreadable ones are left out."""
+    """Yield (row of `images`, (d,) float32 vector) in order, storing nothing. Unreadable ones are skipped."""
     total, any_read = len(images.ids), False
     with closing(encode_each(image_paths(images, range(total)), encoder, scheduler)) as outcomes:
         for row, outcome in enumerate(outcomes):
