@@ -96,7 +96,8 @@ def test_any_block_can_be_read(tmp_path_factory, dtype, rows, data):
     columns = slice(*sorted(data.draw(st.tuples(st.integers(0, 31), st.integers(0, 31)))))
     path = tmp_path_factory.getbasetemp() / "blocks.h5"
     with h5py.File(path, "w") as file, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vectors, "_WIDENED_AT_ONCE", 50)
+        patch.setattr(vectors, "_BUFFER_VALUES", 150)
+        patch.setattr(vectors, "_GAP_VALUES", 60)
         block = StoredMatrix(file.create_dataset("X", data=X.astype(dtype)), path).read(rows, columns)
     assert block.flags.c_contiguous
     assert_array_equal(block, X[rows, columns], strict=True)

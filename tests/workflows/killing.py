@@ -71,9 +71,10 @@ def at_every_step(arguments):
         OUTPUT.unlink(missing_ok=True)
         shutil.rmtree(WORKSPACE, ignore_errors=True)
         if not attempt(arguments, lambda step=step: die_at(step)):
-            return {"kills": step}
+            break
         attempt(arguments)
         assert not WORKSPACE.exists()
+    return {"kills": step}
 
 
 if __name__ == "__main__":

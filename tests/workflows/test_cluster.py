@@ -14,7 +14,8 @@ WORKER = """if True:
     import asyncio, sys
     from distributed import Worker
     async def main():
-        async with Worker(sys.argv[1], host="127.0.0.1", nthreads=1, dashboard_address="127.0.0.1:0") as worker:
+        worker = Worker(sys.argv[1], host="127.0.0.1", nthreads=1, dashboard_address="127.0.0.1:0")
+        async with worker:
             await worker.finished()
     asyncio.run(main())
 """

@@ -13,18 +13,10 @@ import numpy as np
 from vision_fs.errors import VfsError
 from vision_fs.images.find import find_images
 from vision_fs.storage.dataset import Dataset
+from vision_fs.storage.label_file import read_label_file
+from vision_fs.storage.tables.labels import PARTS
 
 log = logging.getLogger(__name__)
-
-PARTS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
 
 
 def list_images(root: Path, labels_file: Path | None = None) -> Dataset:
@@ -38,8 +30,6 @@ def list_images(root: Path, labels_file: Path | None = None) -> Dataset:
     labels, split = _from_subfolders(ids)
     images = Dataset(np.empty((len(ids), 0), np.float32), np.array(ids, object), labels, split, root=root)
     if labels_file is not None:
-        from vision_fs.storage.label_file import read_label_file  # It loads the readers of tables.
-
         images = replace(images, **read_label_file(labels_file, root, ids))
     if images.split is not None and (outside := np.count_nonzero(images.split == "")):
         log.warning("%s images are in no part of the split, so nothing is fitted on them.", f"{outside:,}")

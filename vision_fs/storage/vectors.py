@@ -1,12 +1,13 @@
 """Vectors files. X is one contiguous array, row after row, so any row is one read and nothing is cached."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from vision_fs.errors import VfsError
-from vision_fs.numerics.matrices import ALL, Index, LazyMatrix, row_blocks, spans
+from vision_fs.numerics.matrices import ALL, Index, LazyMatrix, row_blocks
 from vision_fs.storage.atomic import replacing, require_space
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.hdf5 import (
@@ -18,7 +19,8 @@ from vision_fs.storage.hdf5 import (
 )
 from vision_fs.storage.recipe import Recipe, Schema, store_recipe, stored_recipe
 
-_WIDENED_AT_ONCE = 1 << 20  # Values of a float16 file that are read before they are made float32.
+_BUFFER_VALUES = 1 << 20  # For rows that have to be picked out, or widened from float16.
+_GAP_VALUES = 1 << 13  # Reading this much more costs about the same as starting another read.
 
 
 class StoredMatrix(LazyMatrix):
@@ -37,18 +39,23 @@ class StoredMatrix(LazyMatrix):
             return block
         if wanted.min() < 0 or wanted.max() >= n:
             raise IndexError(f"rows outside 0 to {n - 1}")
-        breaks = np.flatnonzero(np.diff(wanted) != 1) + 1
         with naming_damage(self.path):
-            for start, stop in zip([0, *breaks], [*breaks, len(wanted)], strict=True):
-                self._read_run(int(wanted[start]), columns, block[start:stop])
+            if self.stored.dtype == block.dtype and (np.diff(wanted) == 1).all():
+                self.stored.read_direct(block, (slice(wanted[0], wanted[-1] + 1), columns))
+            else:
+                self._gather(wanted, columns, block)
         return block
 
-    def _read_run(self, first: int, columns: slice, out: np.ndarray) -> None:
-        if self.stored.dtype == out.dtype and out.size > _WIDENED_AT_ONCE:
-            self.stored.read_direct(out, (slice(first, first + len(out)), columns))
-            return
-        for part in spans(len(out), _WIDENED_AT_ONCE // out.shape[1]):
-            out[part] = self.stored[first + part.start : first + part.stop, columns]
+    def _gather(self, rows: np.ndarray, columns: slice, out: np.ndarray) -> None:
+        """Read in the order of the file, taking rows that lie close together in one go."""
+        order = np.argsort(rows, kind="stable")
+        rows = rows[order]
+        is_far = np.diff(rows) > 1 + _GAP_VALUES // self.shape[1]
+        fills_buffer = np.diff(rows // max(_BUFFER_VALUES // out.shape[1], 1)) > 0
+        for start, stop in pairwise([0, *np.flatnonzero(is_far | fills_buffer) + 1, len(rows)]):
+            first, last = int(rows[start]), int(rows[stop - 1])
+            stretch = self.stored[first : last + 1, columns]
+            out[order[start:stop]] = stretch if stop - start == 1 else stretch[rows[start:stop] - first]
 
 
 def read_vectors(path: Path) -> Dataset:
