@@ -21,6 +21,9 @@ from pathlib import Path
 from typing import Any
 
 import benchmarks
+from benchmarks import Process, status_megabytes
+
+sys.path.append(str(Path(__file__).parents[1]))  # Answers are checked against the references in tests/.
 
 REPEAT_SECONDS = 2.0
 LONG_RUN_SECONDS = 12.0  # A first run is repeated unless it is too long for compiling to explain it.
@@ -36,17 +39,14 @@ def all_jobs() -> list[benchmarks.Job]:
     return [job for module in modules for job in getattr(module, "JOBS", [])]
 
 
-def status_megabytes(field: str) -> float:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
-
-
 def run_once(side: Callable[[], Any]) -> tuple[float, float, Any]:
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak memory.
     before, start = status_megabytes("VmRSS"), time.perf_counter()
     result = side()
-    return time.perf_counter() - start, status_megabytes("VmHWM") - before, result
+    seconds, added = time.perf_counter() - start, status_megabytes("VmHWM") - before
+    return seconds, result.megabytes if isinstance(result, Process) else added, result
 
 
 def measure(side: Callable[[], Any]) -> tuple[float, float, Any]:

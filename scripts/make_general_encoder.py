@@ -42,7 +42,9 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "models" / "general.h5")
     arguments = parser.parse_args()
     photos = [Image.fromarray(getattr(skimage.data, name)()) for name in SCIKIT_IMAGE]
-    photos += [Image.open(arguments.data / f"external/wesaturate/500px/{name}_srgb8.png") for name in WESATURATE]
+    photos += [
+        Image.open(arguments.data / f"external/wesaturate/500px/{name}_srgb8.png") for name in WESATURATE
+    ]
     rng = np.random.default_rng(0)
     images = [view for photo in photos for view in views(photo.convert("L"), rng)]
     write_encoder(arguments.output, learn_encoder(images, make_settings()))

@@ -1,9 +1,12 @@
 """Benchmark jobs: each module lists its own in `JOBS`, and `scripts/benchmark.py` runs them."""
 
+import re
+import subprocess
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,26 @@ def require(holds: bool, finding: str) -> str:
     if not holds:
         raise AssertionError(finding)
     return finding
+
+
+class Process(NamedTuple):
+    """The result of a side that ran in a process of its own, whose whole memory counts."""
+
+    megabytes: float
+
+
+def run_process(*command: str | Path) -> Process:
+    """Run a command to its end, watching its peak memory."""
+    peak = 0.0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, status_megabytes("VmHWM", process.pid))
+            time.sleep(0.02)
+    require(process.returncode == 0, f"exit code {process.returncode}")
+    return Process(peak)
+
+
+def status_megabytes(field: str, process: int | str = "self") -> float:
+    """Return one of Linux's memory figures for a process, or 0 for one that has just ended."""
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 1000 if found else 0.0

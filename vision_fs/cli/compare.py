@@ -1,2 +1,61 @@
-def compare() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vision_fs.cli import options
+from vision_fs.cli.encoder_options import with_encoder_options
+from vision_fs.cli.output import print_json, print_table, printable, progress_bar, remark
+from vision_fs.workflows.encoder_choice import EncoderChoice
+
+
+@with_encoder_options
+def compare(
+    data: options.Data,
+    methods: Annotated[
+        list[str] | None,
+        Option("-m", "--method", metavar="SPEC", help="A method, such as mi+sign or pq. Repeat for several."),
+    ] = None,
+    n_bytes: Annotated[str | None, Option("--bytes", metavar="64,256", help="Sizes of a code.")] = None,
+    features: Annotated[str | None, Option(metavar="50,30%", help="Numbers of features to keep.")] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="classify, retrieve or cluster.")] = None,
+    classifier: Annotated[str, Option(metavar="NAME", help="svm or 1nn.")] = "svm",
+    coded: Annotated[bool, Option("--coded", help="In retrieval, code the queries too.")] = False,
+    fit_on: Annotated[
+        list[Path] | None, Option(metavar="DATA", help="Fit the methods on other data. Repeat for several.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="Write an HTML report and a CSV file here.")
+    ] = None,
+    label: options.Label = None,
+    id: options.Id = None,
+    transpose: options.Transpose = False,
+    labels: options.Labels = None,
+    *,
+    choice: EncoderChoice,
+    strict: options.Strict = False,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Score selection and compression side by side on DATA."""
+    from vision_fs.workflows.compare.files import compare_files
+    from vision_fs.workflows.compare.plan import Request
+    from vision_fs.workflows.compare.table import TEXT_COLUMNS, table_cells
+    from vision_fs.workflows.data import Source
+    from vision_fs.workflows.report import PAGE
+
+    source = Source(data, label, id, transpose, labels, strict, choice)
+    request = Request(methods, n_bytes, features, task, classifier, coded, seed)
+    with progress_bar() as progress:
+        comparison = compare_files(source, request, fit_on or (), output, force, progress)
+    if json:
+        print_json(comparison.rows)
+    else:
+        print(comparison.task.describe(), end="\n\n")
+        header, cells = table_cells(comparison)
+        print_table(header, cells, right=set(header) - set(TEXT_COLUMNS))
+        print("", *map(printable, comparison.advice()), sep="\n")
+    if output:
+        remark(f"The report is {output / PAGE}.")

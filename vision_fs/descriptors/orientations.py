@@ -36,7 +36,7 @@ def orientation_histograms(
 def _vote(
     image: np.ndarray, first: int, shares: np.ndarray, bins: tuple, signed: bool, nodes: np.ndarray
 ) -> None:
-    """Add every pixel to `nodes`. Of the pixels between two nodes, the j-th gives `shares[j]` to the later."""
+    """Add every pixel to `nodes`. The j-th pixel between two nodes gives `shares[j]` to the later one."""
     height, width = image.shape
     spacing, columns, n_bins = len(shares), nodes.shape[1], len(bins)
     centres = simd.from_tuple(bins)

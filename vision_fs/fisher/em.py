@@ -13,7 +13,7 @@ import numpy as np
 from vision_fs.descriptors.base import TILE
 from vision_fs.fisher.mixture import HARD, NEGLIGIBLE, Mixture, Sums
 from vision_fs.numerics.matrices import spans
-from vision_fs.numerics.threads import thread_map
+from vision_fs.numerics.threads import serial_blas, thread_map
 from vision_fs.progress import Progress, silent
 
 VARIANCE_FLOOR = 1e-4  # Of the data's largest variance; stops a Gaussian collapsing on repeated rows.
@@ -86,7 +86,8 @@ def fit_kmeans(x: np.ndarray, K: int, seed: int = 0, rows: int | None = None, ro
     """Return the shares, means and variances of k-means clusters of at most `rows` rows of x."""
     rng = np.random.default_rng(seed)
     x = x[rng.permutation(len(x))[:rows]]
-    means, floor = _spread_seeds(x[: SEEDING_ROWS * K], K, rng), _floor(x)
+    with serial_blas():
+        means, floor = _spread_seeds(x[: SEEDING_ROWS * K], K, rng), _floor(x)
     for _ in range(rounds):
         clusters, _ = em_round(x, Mixture.of_centres(means), floor, HARD)
         means = clusters.means

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from vision_fs import registry
-from vision_fs.descriptors.base import TILE, Tile
+from vision_fs.descriptors.base import TILE, Descriptor, Tile
 from vision_fs.fisher.layout import Layout
 from vision_fs.fisher.mixture import HARD, NEGLIGIBLE, Mixture, Sums
 from vision_fs.fisher.pyramid import Pyramid
@@ -22,7 +22,7 @@ from vision_fs.numerics.matrices import State, spans
 
 FLAT = 1e-3  # An image whose darkest and brightest pixels are this close shows nothing.
 PATCH_CELLS = 4
-COLOUR_WEIGHT = 0.7  # The length of the colour part of a vector, against 1 for the main descriptor's.
+JOINED_WEIGHT = 0.7  # The length of each further descriptor's part of a vector, against 1 for the first's.
 
 
 def describe(source: ImageSource, settings: EncoderSettings) -> dict[str, Iterator[Tile]]:
@@ -42,12 +42,17 @@ def describe(source: ImageSource, settings: EncoderSettings) -> dict[str, Iterat
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if in_colour else image
     if np.ptp(grey) < FLAT:
         return {}
-    return {name: _bounded(one.tiles(image if one.in_colour else grey)) for name, one in descriptors.items()}
+    return {
+        name: _tiles(one, image if one.in_colour else grey, settings.mirror)
+        for name, one in descriptors.items()
+    }
 
 
-def _bounded(tiles: Iterator[Tile]) -> Iterator[Tile]:
-    """Yield tiles of at most TILE rows, whatever a descriptor gives."""
-    return (Tile(rows[span], positions[span]) for rows, positions in tiles for span in spans(len(rows), TILE))
+def _tiles(descriptor: Descriptor, image: np.ndarray, mirror: bool) -> Iterator[Tile]:
+    """Yield tiles of at most TILE rows, whatever size the descriptor gives."""
+    for view in (image, cv2.flip(image, 1)) if mirror else (image,):
+        for rows, positions in descriptor.tiles(view):
+            yield from (Tile(rows[span], positions[span]) for span in spans(len(rows), TILE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +102,8 @@ class Encoder:
         described = describe(source, self.settings)
         if not described:
             return np.zeros(self.dimensions, np.float32)
-        main, *colour = (self._aggregate(self.channels[name], tiles) for name, tiles in described.items())
-        return unit_length(np.concatenate([main, *(COLOUR_WEIGHT * part for part in colour)]))
+        first, *joined = (self._aggregate(self.channels[name], tiles) for name, tiles in described.items())
+        return unit_length(np.concatenate([first, *(JOINED_WEIGHT * part for part in joined)]))
 
     def _aggregate(self, channel: Channel, tiles: Iterator[Tile]) -> np.ndarray:
         settings, pyramid, is_vlad = self.settings, self.pyramid, self.settings.encoding == "vlad"

@@ -12,7 +12,7 @@ from vision_fs.fisher.mixture import Mixture
 from vision_fs.fisher.settings import EncoderSettings
 from vision_fs.images.decode import ImageSource, UnreadableImage
 from vision_fs.numerics.matrices import row_blocks
-from vision_fs.numerics.threads import thread_map
+from vision_fs.numerics.threads import serial_blas, thread_map
 from vision_fs.progress import Progress, silent
 
 MIN_IMAGES = 30  # A mixture that has learnt a handful of images by heart gives them meaningless vectors.
@@ -39,10 +39,10 @@ def learn_encoder(
                 f"The images gave {len(sample.rows):,} {name} descriptors, too few for {settings.gaussians} "
                 "Gaussians. Use more images, fewer Gaussians, or a smaller step or cells."
             )
-        basis = np.pad(
-            _principal_axes(sample.rows, kept, settings.whiten), ((0, 0), (0, 2 * settings.position))
-        )
-        points = project(sample, basis, settings.position)
+        with serial_blas():
+            axes = _principal_axes(sample.rows, kept, settings.whiten)
+            basis = np.pad(axes, ((0, 0), (0, 2 * settings.position)))
+            points = project(sample, basis, settings.position)
         if settings.encoding == "vlad":
             mixture = Mixture.of_centres(fit_kmeans(points, settings.gaussians, seed).means)
         else:

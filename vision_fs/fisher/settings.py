@@ -11,7 +11,7 @@ from vision_fs.numerics.checks import require_range
 ENCODINGS = {"fisher": ("mean", "variance"), "vlad": ("mean",)}
 MAX_DIMENSIONS = 1 << 23
 MAX_GRID = 8  # Rows or columns of one pyramid level.
-COLOUR_PCA = 30
+JOINED_PCA = 30  # The most components kept of each descriptor after the first.
 _RANGES = {
     "step": (1, 256),
     "max_side": (16, 4096),
@@ -35,14 +35,16 @@ class EncoderSettings:
     gaussians: int = 256
     pyramid: tuple[tuple[int, int], ...] = ((1, 1),)
     encoding: str = "fisher"
-    colour: bool = False
     whiten: bool = False
     intra_norm: bool = False
+    mirror: bool = False
 
     @property
     def channels(self) -> dict[str, int]:
         """Each descriptor by name, with the number of principal components kept of it."""
-        return {self.descriptor: self.pca} | ({"colour": min(self.pca, COLOUR_PCA)} if self.colour else {})
+        first, *joined = self.descriptor.split("+")
+        widths = {name: registry.load("descriptor", name).width for name in joined}
+        return {first: self.pca} | {name: min(self.pca, JOINED_PCA, width) for name, width in widths.items()}
 
     @property
     def shapes(self) -> dict[str, tuple[int, int, int, int]]:
@@ -66,7 +68,7 @@ PRESETS = {
     "accurate": EncoderSettings(
         step=2, cells=(2, 4, 6, 8, 12, 16), gaussians=128, pyramid=_STRIPES_AND_QUARTERS
     ),
-    "retrieval": EncoderSettings(pca=64, position=False, colour=True, intra_norm=True),
+    "retrieval": EncoderSettings(descriptor="dsift+colour", pca=64, position=False, intra_norm=True),
     "large": EncoderSettings(pca=64, position=False, pyramid=_STRIPES_AND_QUARTERS),
 }
 
@@ -86,14 +88,15 @@ def make_settings(preset: str | None = "default", **overrides: Any) -> EncoderSe
 
     if settings.encoding not in ENCODINGS:
         raise unknown("encoding", settings.encoding, ENCODINGS)
-    descriptor = registry.load("descriptor", settings.descriptor)
+    names = list(dict.fromkeys(re.split(r"\s*[+,]\s*", settings.descriptor.strip())))
+    width = registry.load("descriptor", names[0]).width
     if "pca" in given:
-        require_range(f"pca for {settings.descriptor}", settings.pca, 1, descriptor.width, whole=True)
+        require_range(f"pca for {names[0]}", settings.pca, 1, width, whole=True)
     settings = replace(
         settings,
-        pca=min(settings.pca, descriptor.width),
+        pca=min(settings.pca, width),
         min_side=min(settings.min_side, settings.max_side),
-        colour=settings.colour and settings.descriptor != "colour",
+        descriptor="+".join(names),
     )
     if settings.dimensions > MAX_DIMENSIONS:
         raise VfsError(

@@ -50,7 +50,7 @@ def fisher_vector(
 
 
 def gradients(mixture: Mixture, counts: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """Return (regions, 2, K, p) float32, u then v, from (regions, K) counts and (regions, K, 2, p) moments."""
+    """Return (regions, 2, K, p) float32, u then v, from each region's counts and moments."""
     return _gradients(counts, np.ascontiguousarray(moments), mixture.weights, mixture.inverse_deviations)
 
 

@@ -140,3 +140,20 @@ def fitting_sample(X: Matrix, y: np.ndarray | None, notes: list[str]) -> tuple[M
     if len(rows) < n:
         notes.append(f"fitted on a sample of {len(rows):,} of {n:,} rows")
     return X.read(rows), None if y is None else y[rows]
+
+
+class Stacked(LazyMatrix):
+    """Matrices of one width, one below another."""
+
+    def __init__(self, parts: list[Matrix]) -> None:
+        self.parts, self.starts = parts, np.cumsum([0, *(part.shape[0] for part in parts)])
+        self.shape = (int(self.starts[-1]), parts[0].shape[1])
+
+    def read(self, rows: Index, columns: slice = ALL) -> np.ndarray:
+        wanted = np.arange(self.shape[0])[rows]
+        block = np.empty((len(wanted), len(range(self.shape[1])[columns])), self.dtype)
+        for part, start in zip(self.parts, self.starts, strict=False):
+            inside = (start <= wanted) & (wanted < start + part.shape[0])
+            if inside.any():
+                block[inside] = read_block(part, wanted[inside] - start, columns)
+        return block

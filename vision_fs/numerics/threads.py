@@ -8,6 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -26,6 +27,11 @@ def _blas() -> ThreadpoolController:
 def thread_count() -> int:
     """Return how many threads a job may use now."""
     return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Keep BLAS on one thread. Its rounding depends on how many it has."""
+    return _blas().limit(limits=1)
 
 
 def ordered_map(
@@ -51,5 +57,5 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], ahead:
     if threads == 1:
         yield from map(function, items)
         return
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with serial_blas(), ThreadPoolExecutor(threads) as pool:
         yield from ordered_map(pool, function, items, ahead * threads)

@@ -51,7 +51,7 @@ def write_contact_sheet(path: Path, results: Sequence[Result], force: bool) -> N
 
 def _draw_item(sheet: Image.Image, item: Item, heading: str, left: int, top: int) -> None:
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
-    picture = _thumbnail(item.path)
+    picture = thumbnail(item.path)
     if picture is None:
         draw.rectangle((left, top, left + _SIDE, top + _SIDE), "#eeeeee")
         draw.text((left + _SIDE // 2, top + _SIDE // 2), "no image", "grey", font, anchor="mm")
@@ -63,12 +63,13 @@ def _draw_item(sheet: Image.Image, item: Item, heading: str, left: int, top: int
     draw.text((left, top + _SIDE + 3), f"{heading}\n{name}", "black", font)
 
 
-def _thumbnail(path: str | None) -> Image.Image | None:
+def thumbnail(path: str | None) -> Image.Image | None:
+    """Return a small colour picture, or None if there is none to be had."""
     if path is None:
         return None
     try:
         pixels = load_image(path, _SIDE, _SIDE, colour=True)
     except UnreadableImage as error:
-        log.warning(f"Not on the sheet: {error}")
+        log.warning(f"No thumbnail. {error}")
         return None
     return Image.fromarray(np.rint(255 * pixels.clip(0, 1)).astype(np.uint8))

@@ -1,0 +1,107 @@
+"""Running every method on every fold."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from vision_fs.errors import VfsError
+from vision_fs.evaluation.splits import Fold
+from vision_fs.numerics.checks import varying_columns
+from vision_fs.numerics.matrices import LazyMatrix, Matrix, Stacked, dense, take_rows
+from vision_fs.numerics.memory import memory_limit, sample_bytes
+from vision_fs.numerics.threads import thread_count, thread_map
+from vision_fs.progress import Progress, silent
+from vision_fs.storage.dataset import Dataset
+from vision_fs.workflows.compare.plan import FULL, Plan, Request, make_plan
+from vision_fs.workflows.compare.results import Comparison, Trial, make_entry
+from vision_fs.workflows.compare.stores import Training, label_use, stores
+from vision_fs.workflows.compare.tasks import TASKS, Task, task_name
+
+COPIES_A_JOB = 8  # A generous count of the copies of the data that one fit holds.
+
+
+def run_comparison(
+    data: Dataset, request: Request, fit_on: Sequence[Dataset] = (), progress: Progress = silent
+) -> Comparison:
+    """Compare methods on `data`. Any `fit_on`, which has the same columns, is what they are fitted on."""
+    data = replace(data, X=_held_if_small(data.X))
+    name = task_name(request, data)
+    plan = make_plan(request, data, name)
+    task = TASKS[name](data, request, plan.unit, bool(fit_on))
+    if data.chosen_with is not None and any(data.chosen_with[fold.scored].any() for fold in task.folds):
+        raise VfsError(
+            "These columns were chosen with the labels that would be scored, so every score would be too high. "
+            "Compare on the original data, with --features."
+        )
+    elsewhere = _pooled(fit_on) if fit_on else None
+    uses = {method: label_use(method) for method in (FULL, *plan.methods)}
+
+    def run_job(job: tuple[str, int]) -> dict[int, Trial | VfsError]:
+        method, number = job
+        fold = task.folds[number]
+        source, rows = (elsewhere, elsewhere.training_rows()) if elsewhere else (data, fold.fitted)
+        training = _training(source, rows, task.gives_labels(uses[method]), request.seed + number)
+        return _trials(method, plan, task, fold, training)
+
+    jobs = list(product(uses, range(len(task.folds))))
+    size = 4 * data.X.shape[1] * sum(part.X.shape[0] for part in (data, *fit_on))
+    # Jobs share the threads best, but large ones go one at a time, each with all the threads.
+    side_by_side = thread_count() * COPIES_A_JOB * size < memory_limit()
+    results = thread_map(run_job, jobs, ahead=len(jobs)) if side_by_side else map(run_job, jobs)
+    trials: dict[tuple[int, str], list[Trial | VfsError]] = defaultdict(list)
+    for done, (method, _) in enumerate(jobs):
+        progress(f"Comparing {method}", done, len(jobs))
+        for budget, trial in next(results).items():
+            trials[budget, method].append(trial)
+    next(results, None)
+    if isinstance(failure := trials[0, FULL][0], VfsError) and all(
+        isinstance(folds[0], VfsError) for folds in trials.values()
+    ):
+        raise failure
+    keys = [(0, FULL), *product(plan.sizes, plan.methods)]
+    return Comparison(
+        task, plan, [make_entry(m, budget, trials[budget, m], task, plan) for budget, m in keys]
+    )
+
+
+def _held_if_small(X: Matrix) -> Matrix:
+    if isinstance(X, LazyMatrix) and 4 * X.shape[0] * X.shape[1] <= sample_bytes() // 2:
+        X = dense(X)
+    if not isinstance(X, LazyMatrix) and not varying_columns(X).any():
+        raise VfsError("Every row is the same, so there is nothing to compare. Give rows that differ.")
+    return X
+
+
+def _pooled(parts: Sequence[Dataset]) -> Dataset:
+    """Return the training rows of several data sets as one. Their classes stay apart."""
+    matrices, labels = [], []
+    for number, part in enumerate(parts):
+        rows = part.training_rows()
+        matrices.append(take_rows(part.X, rows))
+        known = [""] * len(rows) if part.labels is None else part.labels[rows]
+        labels += [label and f"{number}/{label}" for label in known]
+    X = _held_if_small(Stacked(matrices) if len(matrices) > 1 else matrices[0])
+    return Dataset(X, ids=np.arange(len(labels)), labels=np.array(labels, object))
+
+
+def _training(source: Dataset, rows: np.ndarray, with_labels: bool, seed: int) -> Training:
+    if with_labels and source.labels is not None and (known := source.labels[rows] != "").any():
+        return Training(take_rows(source.X, rows[known]), source.labels[rows[known]], seed)
+    return Training(take_rows(source.X, rows), None, seed)
+
+
+def _trials(
+    method: str, plan: Plan, task: Task, fold: Fold, training: Training
+) -> dict[int, Trial | VfsError]:
+    trials: dict[int, Trial | VfsError] = {}
+    for size, stored in stores(method, plan, task.data.X, training):
+        try:
+            trials[size] = (
+                stored if isinstance(stored, VfsError) else Trial(stored.cost, task.score(stored, fold))
+            )
+        except VfsError as error:
+            trials[size] = error
+    return trials
