@@ -22,6 +22,7 @@ def predict(
     transpose: options.Transpose = False,
     labels: options.Labels = None,
     strict: options.Strict = False,
+    scheduler: options.Scheduler = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -31,7 +32,7 @@ def predict(
     from vision_fs.workflows import predict as workflow
     from vision_fs.workflows.data import Source
 
-    sources = [Source(path, label, id, transpose, labels, strict) for path in data]
+    sources = [Source(path, label, id, transpose, labels, strict, scheduler=scheduler) for path in data]
     with progress_bar() as progress:
         predictions, accuracies = workflow.predict(model, sources, output, force, progress)
     if json:

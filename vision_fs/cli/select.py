@@ -29,6 +29,7 @@ def select(
     *,
     choice: EncoderChoice,
     strict: options.Strict = False,
+    scheduler: options.Scheduler = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -38,7 +39,7 @@ def select(
     from vision_fs.workflows.data import Source
     from vision_fs.workflows.select import select_features
 
-    source = Source(data, label, id, transpose, labels, strict, choice)
+    source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
     with progress_bar() as progress:
         rows = select_features(source, method, k, output, force, seed, progress)
     if json:

@@ -28,6 +28,7 @@ def train(
     *,
     choice: EncoderChoice,
     strict: options.Strict = False,
+    scheduler: options.Scheduler = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -38,7 +39,7 @@ def train(
     from vision_fs.workflows.data import Source
     from vision_fs.workflows.fitting import CodecChoice
 
-    source = Source(data, label, id, transpose, labels, strict, choice)
+    source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
     with progress_bar() as progress:
         summary = workflow.train(
             source, CodecChoice(method, n_bytes, fit_on, codec), output, force, seed, progress

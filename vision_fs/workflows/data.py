@@ -52,6 +52,7 @@ class Source:
     labels: Path | None = None
     strict: bool = False
     choice: EncoderChoice = field(default_factory=EncoderChoice)
+    scheduler: str | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -62,7 +63,7 @@ class Source:
     def beside(self, path: Path) -> Source:
         """Return other data, to be read in the same way. The labels file belongs to this source alone."""
         if path.is_dir() or is_vfs_file(path):
-            return Source(path, strict=self.strict, choice=self.choice)
+            return replace(self, path=path, label=None, id=None, transpose=False, labels=None)
         return replace(self, path=path, labels=None)
 
 
@@ -162,7 +163,7 @@ def with_vectors(
         rows = data.training_rows()
         data = _with_rows(data, rows, take_rows(data.X, rows))
     encoder = encoder or choose_encoder(data, source.choice, seed, progress)
-    with temporary_vectors(data, encoder, source.strict, progress) as vectors:
+    with temporary_vectors(data, encoder, source.strict, progress, source.scheduler) as vectors:
         yield vectors
 
 
@@ -177,10 +178,10 @@ def open_data(
 
 def map_rows(
     data: Dataset,
+    source: Source,
     recipe: Recipe,
     function: Callable[[Matrix], np.ndarray],
     stage: str,
-    strict: bool = False,
     progress: Progress = silent,
 ) -> Dataset:
     """Return `data` with `function` of its rows as X, block by block. Unreadable images lose their rows.
@@ -188,7 +189,7 @@ def map_rows(
     The function is given the rows in the columns of the recipe's schema.
     """
     if is_listing(data):
-        blocks = _image_blocks(data, recipe.schema, strict, progress)
+        blocks = _image_blocks(data, source, recipe.schema, progress)
     else:
         X = conform(data, recipe.schema, recipe.codec.columns_ if recipe.codec else None)
         blocks = _matrix_blocks(X, stage, progress)
@@ -205,16 +206,15 @@ def _matrix_blocks(X: Matrix, stage: str, progress: Progress) -> Iterator[tuple[
 
 
 def _image_blocks(
-    images: Dataset, schema: Schema, strict: bool, progress: Progress
+    images: Dataset, source: Source, schema: Schema, progress: Progress
 ) -> Iterator[tuple[np.ndarray, Matrix]]:
     if schema.encoder is None:
         raise VfsError("This file was made from a table, so it has no encoder for images. Give a table.")
     from vision_fs.workflows.images import encoded_rows
 
     columns = slice(None) if schema.columns is None else schema.columns
-    stream = (
-        (row, vector[columns]) for row, vector in encoded_rows(images, schema.encoder, strict, progress)
-    )
+    encoded = encoded_rows(images, schema.encoder, source.strict, progress, source.scheduler)
+    stream = ((row, vector[columns]) for row, vector in encoded)
     while batch := list(islice(stream, 1 + BLOCK_VALUES // schema.width)):
         rows, vectors = zip(*batch, strict=True)
         yield np.array(rows), np.stack(vectors)

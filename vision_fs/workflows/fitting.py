@@ -140,4 +140,4 @@ def _fit_elsewhere(
 
 def _encoded(data: Dataset, recipe: Recipe, source: Source, progress: Progress) -> Dataset:
     assert recipe.codec is not None
-    return map_rows(data, recipe, recipe.codec.encode, "Compressing", source.strict, progress)
+    return map_rows(data, source, recipe, recipe.codec.encode, "Compressing", progress)

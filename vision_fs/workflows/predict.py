@@ -78,7 +78,7 @@ def _classified(model: Model, sources: Sequence[Source], progress: Progress) -> 
     if coded is None:
         for data in read_queries(sources, recipe.schema):
             yield map_rows(
-                data, recipe, lambda X: _winners(model.scores(X)), "Predicting", sources[0].strict, progress
+                data, sources[0], recipe, lambda X: _winners(model.scores(X)), "Predicting", progress
             )
         return
     data, made_by = coded

@@ -147,17 +147,17 @@ def _answer(
             continue
         sources = [replace(stored, path=Path(name)) for name in names]
         for data in read_queries(sources, collection.recipe.schema):
-            results += _search_rows(collection, data, k, stored.strict, progress)
+            results += _search_rows(collection, data, stored, k, progress)
     return results
 
 
 def _search_rows(
-    collection: _Collection, data: Dataset, k: int, strict: bool, progress: Progress
+    collection: _Collection, data: Dataset, source: Source, k: int, progress: Progress
 ) -> list[Result]:
     def nearest(X: Matrix) -> np.ndarray:
         return np.stack(collection.nearest(X, k), axis=1, dtype=np.float64)
 
-    data = map_rows(data, collection.recipe, nearest, "Searching", strict, progress)
+    data = map_rows(data, source, collection.recipe, nearest, "Searching", progress)
     found = np.asarray(data.X)
     return _results(collection, _items(data.ids, data.root), found[:, 0], found[:, 1].astype(int))
 

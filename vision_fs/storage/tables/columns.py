@@ -26,8 +26,8 @@ _MAYBE_ID_NAME = re.compile(
     r"|#|unnamed: \d+|index( level 0)?|idx|no\.?|nr|number|name|file(name)?|"
     r"(row|sample|patient|subject|case)( ?(no\.?|number|name))?"
 )
-# A shorter column may rise all the way down by chance.
-_MIN_COUNTER_ROWS = 6
+# A shorter column may rise all the way down by chance, or count 1, 2, 3 as doses and grades do.
+_MIN_SERIAL_ROWS, _MIN_COUNTER_ROWS = 6, 10
 
 
 @dataclass(frozen=True)
@@ -227,12 +227,14 @@ def _id_columns(free: _FreeColumns) -> list[int]:
         return len(cells) >= _MIN_COUNTER_ROWS and bool((np.diff(cells.astype(float)) == 1).all())
 
     found = [j for j in free.keys if j not in free.features and is_id(j)]
+    if len(found) < 2:
+        return found
     return sorted(found, key=lambda j: (len(set(table.text(j))) < table.n_rows, free.keys[j] != "id"))
 
 
 def _serial_columns(X: np.ndarray) -> np.ndarray:
     """Return the columns of whole numbers that rise all the way down."""
-    columns = np.arange(X.shape[1] if len(X) >= _MIN_COUNTER_ROWS else 0)
+    columns = np.arange(X.shape[1] if len(X) >= _MIN_SERIAL_ROWS else 0)
     for rows in spans(len(X) - 1, 1 + len(X) // 100):
         above, below = X[rows, columns], X[rows.start + 1 : rows.stop + 1, columns]
         columns = columns[((below > above) & (below % 1 == 0)).all(axis=0)]

@@ -1,6 +1,7 @@
 """Which suffix means which format, how much text is read, and errors that name the file."""
 
 import gzip
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -98,6 +99,11 @@ def parsing(what: str) -> Iterator[None]:
     except (VfsError, MemoryError, FileNotFoundError, PermissionError, IsADirectoryError):
         raise
     except Exception as error:
+        if re.search("Python objects|Object arrays", str(error)):
+            raise VfsError(
+                "it holds Python objects, which are never loaded since they can run code. "
+                "Save the arrays after astype(float) or astype(str)."
+            ) from error
         cause = str(error).partition("\n")[0][:200].rstrip(".")
         raise VfsError(
             f"cannot be read as {what} ({cause}). Export it again, or correct its suffix."

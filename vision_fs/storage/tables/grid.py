@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from vision_fs.errors import VfsError
 from vision_fs.numerics.memory import require_memory
-from vision_fs.storage.tables.delimited import delimited_rows
+from vision_fs.storage.tables.delimited import Rows, delimited_rows
 from vision_fs.storage.tables.formats import FORMULA, table_format
 from vision_fs.storage.tables.numerals import looks_numeric
 
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 ABSENT = 0
 """The index of the empty cell that stands where a row has ended."""
 
-_BATCH_CELLS = 1 << 16
 _BYTES_PER_CELL = 32  # Its offset, its place in the grid while that is cut, and its number.
 
 
@@ -61,13 +60,13 @@ def read_grid(path: Path) -> Grid:
     if table_format(path) == "xlsx":
         from vision_fs.storage.tables.spreadsheet import sheet_rows
 
-        return make_grid(sheet_rows(path))
+        return make_grid([sheet_rows(path)])
     return make_grid(delimited_rows(path))
 
 
-def make_grid(rows: Iterable[tuple[int, list[str]]]) -> Grid:
-    """Gather (line number, cells), leaving out empty rows, empty columns and any title."""
-    cells, lengths, line_numbers = _gather(rows)
+def make_grid(batches: Iterable[Rows]) -> Grid:
+    """Gather the rows, leaving out empty rows, empty columns and any title."""
+    cells, lengths, line_numbers = _gather(batches)
     filled = pc.not_equal(cells, "").to_numpy(zero_copy_only=False)
     if not filled.any():
         raise VfsError("it is empty. Export the table again.")
@@ -90,25 +89,17 @@ def make_grid(rows: Iterable[tuple[int, list[str]]]) -> Grid:
     return replace(grid, at=at.compress(filled[at].any(axis=0), axis=1))
 
 
-def _gather(rows: Iterable[tuple[int, list[str]]]) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """Return all the cells, trimmed and packed, then the length and the line number of each row."""
-    packed: list[pa.Array] = []
-    batch, lengths, line_numbers = [""], [], []
+def _gather(batches: Iterable[Rows]) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Return all the cells, trimmed, then the length and the line number of each row."""
+    cells, lengths, lines = [pa.array([""])], [], []
     n_cells = n_bytes = 0
-    for number, row in rows:
-        if row:
-            batch += row
-            lengths.append(len(row))
-            line_numbers.append(number)
-        if len(batch) >= _BATCH_CELLS:
-            packed.append(_pack(batch))
-            n_cells, n_bytes, batch = n_cells + len(batch), n_bytes + packed[-1].nbytes, []
-            _require_room(n_cells, n_bytes)
-    return pa.concat_arrays([*packed, _pack(batch)]), np.array(lengths), np.array(line_numbers)
-
-
-def _pack(cells: list[str]) -> pa.Array:
-    return pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
+    for batch in batches:
+        cells.append(pc.utf8_trim_whitespace(batch.cells.flatten()))
+        lengths.append(batch.cells.value_lengths().to_numpy())
+        lines.append(batch.lines)
+        n_cells, n_bytes = n_cells + len(cells[-1]), n_bytes + cells[-1].nbytes
+        _require_room(n_cells, n_bytes)
+    return pa.concat_arrays(cells), np.concatenate(lengths), np.concatenate(lines)
 
 
 def _require_room(n_cells: int, n_bytes: int) -> None:

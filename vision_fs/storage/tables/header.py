@@ -2,13 +2,16 @@
 
 import logging
 import re
+import unicodedata
 
 import numpy as np
+import pyarrow.compute as pc
 
 from vision_fs.errors import VfsError
 from vision_fs.numerics.matrices import spans
-from vision_fs.storage.tables.columns import Columns, Roles
+from vision_fs.storage.tables.columns import LABEL_NAMES, Columns, Roles, listing
 from vision_fs.storage.tables.grid import ABSENT, Grid
+from vision_fs.storage.tables.labels import name_key
 from vision_fs.storage.tables.numerals import local_numbers, looks_missing, looks_numeric, plain_numbers
 
 log = logging.getLogger(__name__)
@@ -56,17 +59,20 @@ def text_columns(grid: Grid, roles: Roles, transpose: bool) -> TextColumns:
     at = _rectangle(grid)
     _refuse_summary(grid, at)
     if transpose:
-        at = at.T
-    numeric = _numeric_columns(grid, at[1:] if len(at) > 1 else at)
+        at = _without_annotations(grid, at).T
+    numeric = _numeric_columns(grid, at)
     if not numeric.any():
         raise VfsError("it has no rows of numbers. Check that it holds data, with one separator throughout.")
     header = _header_row(grid, at, numeric, roles)
     if header is None:
         log.info("The table has no header, so its columns are called x0, x1 and so on.")
         return TextColumns(grid, at, None, numeric)
-    if header:
-        log.info(f"The names are taken from {'column' if transpose else 'row'} {header + 1} of the table.")
-    return TextColumns(grid, at[header + 1 :], grid.text(at[header]).tolist(), numeric)
+    names = [unicodedata.normalize("NFC", name).replace("\xa0", " ") for name in grid.text(at[header])]
+    if header or _has_numbers(grid, at[:1]) == [True]:
+        log.info(f"The names of the columns are taken to be {listing(names)}.")
+    if not transpose:
+        _refuse_row_of_labels(grid, at[header + 1 :], roles)
+    return TextColumns(grid, at[header + 1 :], names, numeric)
 
 
 def _rectangle(grid: Grid) -> np.ndarray:
@@ -74,12 +80,16 @@ def _rectangle(grid: Grid) -> np.ndarray:
     at = grid.at.copy()
     lengths = (at != ABSENT).sum(axis=1)
     width = at.shape[1]
-    if len(at) > 1 and lengths[0] == width - 1 and (lengths[1:] == width).all():
+    if (
+        lengths[0] == width - 1
+        and (lengths[1:] == width).all()
+        and _has_numbers(grid, at[:2]) == [False, True]
+    ):
         at[0], lengths[0] = np.roll(at[0], 1), width  # R writes no name above the row names.
     usual = int(np.sort(lengths)[len(lengths) // 2])
     # Notes above the header may be shorter than the table's rows.
     start = int((lengths >= usual).argmax())
-    if start and looks_numeric(grid.take(at[start, 1:])).any():
+    if _has_numbers(grid, at[start : start + 1]) == [True]:
         start = 0
     odd = start + np.flatnonzero(lengths[start:] != usual)
     if len(odd):
@@ -93,6 +103,10 @@ def _rectangle(grid: Grid) -> np.ndarray:
     return at[start:]
 
 
+def _has_numbers(grid: Grid, rows: np.ndarray) -> list[bool]:
+    return [bool(looks_numeric(grid.take(row)).any()) for row in rows]
+
+
 def _refuse_summary(grid: Grid, at: np.ndarray) -> None:
     column = int(grid.filled[at[-1]].argmax())
     word = grid.text(at[-1:, column])[0]
@@ -103,6 +117,31 @@ def _refuse_summary(grid: Grid, at: np.ndarray) -> None:
         )
 
 
+def _without_annotations(grid: Grid, at: np.ndarray) -> np.ndarray:
+    """With features in rows, put their names first, and leave out what else describes them.
+
+    The names are the first column of text. Other columns of text, and numbers before the names, are no items.
+    """
+    numbers, words = _kinds(grid, _sample(at))
+    is_text = ~numbers.any(axis=0) & (2 * words.sum(axis=0) > len(words))
+    if not is_text.any():
+        return at
+    names = int(is_text.argmax())
+    is_item = ~is_text & ((np.arange(len(is_text)) > names) | is_text[names:].all())
+    if left_out := [name for j, name in enumerate(grid.text(at[0])) if j != names and not is_item[j]]:
+        log.warning(f"Left out, as they describe the features: {listing(left_out)}.")
+    return at[:, [names, *np.flatnonzero(is_item)]]
+
+
+def _refuse_row_of_labels(grid: Grid, body: np.ndarray, roles: Roles) -> None:
+    """A lone `class` among the row names, at the top or at the bottom, means that features are in rows."""
+    for row in (*body[:2], *body[-2:]):
+        word = grid.text(row[:1])[0]
+        is_label_name = name_key(word) in (*LABEL_NAMES[:-1], name_key(roles.label or "label"))
+        if is_label_name and len(body) == len(set(grid.text(body[:, 0]))):
+            raise VfsError(f"line {grid.line(row)}, {word!r}, looks like a row of labels. Give --transpose.")
+
+
 def _kinds(grid: Grid, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return masks of the cells that are numbers and of those that are words. The rest are gaps."""
     cells = grid.take(at)
@@ -110,9 +149,13 @@ def _kinds(grid: Grid, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return numbers.reshape(at.shape), (~numbers & ~looks_missing(cells)).reshape(at.shape)
 
 
+def _sample(at: np.ndarray) -> np.ndarray:
+    """Return rows from all over the table, but not its first, which may be the header."""
+    return at[np.unique(np.linspace(min(1, len(at) - 1), len(at) - 1, _SAMPLE_ROWS).astype(int))]
+
+
 def _numeric_columns(grid: Grid, at: np.ndarray) -> np.ndarray:
-    sample = np.unique(np.linspace(0, len(at) - 1, _SAMPLE_ROWS).astype(int))
-    numbers, words = _kinds(grid, at[sample])
+    numbers, words = _kinds(grid, _sample(at))
     return numbers.sum(axis=0) >= np.maximum(words.sum(axis=0), 1)
 
 
@@ -138,12 +181,17 @@ def _numbers_are_names(grid: Grid, at: np.ndarray, numeric: np.ndarray, roles: R
         return True
     if any(roles.knows(first[j]) and first[j] not in grid.text(at[1:, j]) for j in np.flatnonzero(~numeric)):
         return True
-    top, below = (plain_numbers(grid.take(row[numeric])) for row in at[:2])
-    if top is None or len(top) < 2:
+    top, below = (plain_numbers(pc.replace_substring(grid.take(row[numeric]), ",", ".")) for row in at[:2])
+    if top is None or below is None or len(top) < 2:
         return False
-    if first[numeric].tolist() == list(map(str, range(len(top)))):
-        return len(top) >= _LONG_RUN or (below is not None and bool((below % 1).any()))
-    return len(top) >= _LONG_RUN and _is_run(top) and not (below is not None and _is_run(below))
+    counts_up = first[numeric].tolist() == list(map(str, range(len(top))))
+    if len(top) < _LONG_RUN:
+        return counts_up and bool((below % 1).any())
+    if _is_run(top):
+        return not _is_run(below)
+    # Catalogue numbers, as of genes, are whole and never repeat. Long rows of counts do repeat.
+    are_serial = not (top % 1).any() and len(set(top)) == len(top)
+    return are_serial and bool((below % 1).any() or len(set(below)) < len(below) - _LONG_RUN)
 
 
 def _is_run(values: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from vision_fs.errors import VfsError
 from vision_fs.numerics.memory import require_memory
 from vision_fs.storage.tables.columns import Columns, Roles, TypedColumns
+from vision_fs.storage.tables.delimited import Rows
 from vision_fs.storage.tables.formats import parsing
 from vision_fs.storage.tables.grid import make_grid
 from vision_fs.storage.tables.header import text_columns
@@ -37,7 +38,7 @@ def parquet_columns(path: Path, roles: Roles, transpose: bool) -> Columns:
     # The features' names come first, wherever they were stored. pandas puts its index last.
     named.sort(key=lambda pair: pair[1].dtype != object)
     rows = ([name, *text_array(array)] for name, array in named)
-    return text_columns(make_grid(enumerate(rows, 1)), roles, transpose=False)
+    return text_columns(make_grid([Rows.of(rows)]), roles, transpose=False)
 
 
 def _spread(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, np.ndarray]]:

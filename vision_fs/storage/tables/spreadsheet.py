@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -11,6 +10,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 
 from vision_fs.errors import VfsError
 from vision_fs.numerics.memory import require_memory
+from vision_fs.storage.tables.delimited import Rows
 from vision_fs.storage.tables.formats import parsing, require_text_size
 from vision_fs.storage.tables.labels import as_text
 
@@ -20,14 +20,14 @@ _BYTES_PER_CELL = 64
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
-def sheet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Yield (row number, cells) for each row."""
+def sheet_rows(path: Path) -> Rows:
+    """Return the cells as text."""
     with parsing("an Excel workbook"):
         _require_room(path)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
@@ -37,8 +37,9 @@ def sheet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         if sum(other.height > 0 for other in sheets) > 1:
             log.info(f"Reading {sheet.name!r}, the largest sheet of {path.name}.")
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for number, row in enumerate(rows, 1):
-        yield number, [cell.value if isinstance(cell, CellError) else as_text(cell) for cell in row]
+    return Rows.of(
+        [cell.value if isinstance(cell, CellError) else as_text(cell) for cell in row] for row in rows
+    )
 
 
 def _require_room(path: Path) -> None:
