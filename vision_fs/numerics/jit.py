@@ -34,7 +34,7 @@ def _announce_once() -> None:
 
 class _Announcer(event.Listener):
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("vision_fs."):
+        if str(started.data["dispatcher"].py_func.__module__).startswith("vision_fs."):
             _announce_once()
 
     def on_end(self, ended: event.Event) -> None:
