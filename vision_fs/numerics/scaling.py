@@ -9,6 +9,7 @@ from vision_fs.numerics.moments import class_moments
 # Past this many values the products dominate, and float32 halves their time and memory.
 _FLOAT64_VALUES = 1 << 22
 _CACHED_VALUES = 1 << 16
+_TRUSTED_BITS = 36
 
 
 def working_dtype(X: Matrix) -> type[np.floating]:
@@ -27,3 +28,9 @@ def standardise(X: Matrix, dtype: type[np.floating] | None = None) -> np.ndarray
     for rows, block in row_blocks(X, max(_CACHED_VALUES, 16 * d)):
         np.multiply(block - mean, scale, out=scores[rows])
     return scores
+
+
+def without_noise(sums: np.ndarray) -> np.ndarray:
+    """Round float64 sums to about 11 digits, so that equal ones tie in whichever order they were added."""
+    fractions, exponents = np.frexp(sums)
+    return np.ldexp(np.round(np.ldexp(fractions, _TRUSTED_BITS)), exponents - _TRUSTED_BITS)

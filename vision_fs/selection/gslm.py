@@ -18,10 +18,10 @@ from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.gram import lowest_eigenpairs, product, weighted_gram
+from vision_fs.numerics.hits import soft_neighbours
 from vision_fs.numerics.l21 import Step, plus_diagonal, row_norms
 from vision_fs.numerics.neighbours import squared_distances
 from vision_fs.numerics.subspace import (
@@ -145,14 +145,11 @@ class ETRGSLM(MarginSubspace):
 
 def margin_operators(X: np.ndarray, y: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
     """Return H = (I − P_h)/√n and M = (I − P_m)/√n. A row alone in its class is its own hit."""
-    itself, same = np.eye(len(y), dtype=bool), y[:, None] == y
-    distances = np.sqrt(squared_distances(X), dtype=np.float64)
-    closeness = -distances / np.maximum(width * distances.std(axis=1, where=~itself), _LEAST_WIDTH)[:, None]
-
-    def less_expected(among: np.ndarray) -> np.ndarray:
-        return (itself - softmax(np.where(among, closeness, -np.inf), axis=1)) / np.sqrt(len(y))
-
-    return less_expected(same & (~itself | (np.bincount(y)[y] == 1))), less_expected(~same)
+    n = len(y)
+    distances, itself = np.sqrt(squared_distances(X), dtype=np.float64), np.eye(n, dtype=bool)
+    widths = np.maximum(width * distances.std(axis=1, where=~itself, keepdims=True), _LEAST_WIDTH)
+    hits, misses, _ = soft_neighbours(distances, y, widths)
+    return (itself - hits) / np.sqrt(n), (itself - misses) / np.sqrt(n)
 
 
 def wide_solver(X: np.ndarray, H: np.ndarray, M: np.ndarray) -> Solver:

@@ -8,6 +8,7 @@ from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.information import entropy
 from vision_fs.numerics.matrices import Matrix, is_sparse, row_blocks
 from vision_fs.numerics.moments import class_moments
+from vision_fs.numerics.scaling import without_noise
 from vision_fs.selection.base import Selector
 
 _SPAN_DEVIATIONS = 6
@@ -34,7 +35,7 @@ class Variance(Selector):
     reads = "blocks"
 
     def rank(self, X: Matrix, y: None, k: int) -> np.ndarray:
-        return class_moments(X).variances[0]
+        return without_noise(class_moments(X).variances[0])
 
 
 class Entropy(Selector):

@@ -14,7 +14,7 @@ from scipy.sparse import diags_array
 from vision_fs.numerics.graphs import roughness
 from vision_fs.numerics.matrices import is_sparse
 from vision_fs.numerics.moments import class_moments
-from vision_fs.numerics.scaling import standardise
+from vision_fs.numerics.scaling import standardise, without_noise
 from vision_fs.selection.spectral.base import SparseGraphSelector
 
 _LARGEST_RATIO = 1e15  # For a set of columns with no scatter within the classes at all.
@@ -33,7 +33,8 @@ class TraceRatio(SparseGraphSelector):
         if y is None:
             return super().rank(X, y, k)
         counts, means, variances = class_moments(X, y)
-        return self._best_ratio(counts @ (means - counts @ means / len(y)) ** 2, counts @ variances, k)
+        between, within = counts @ (means - counts @ means / len(y)) ** 2, counts @ variances
+        return self._best_ratio(without_noise(between), without_noise(within), k)
 
     def rank_sample(self, X: Any, y: None, k: int) -> np.ndarray:
         X = X @ diags_array(class_moments(X).variances[0] ** -0.5) if is_sparse(X) else standardise(X)

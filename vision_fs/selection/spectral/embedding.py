@@ -54,7 +54,7 @@ class MCFS(SparseGraphSelector):
     def rank_sample(self, X: Any, y: None, k: int) -> np.ndarray:
         X = unit_columns(X)
         A = self.graph(X)
-        Y = _centred_solutions(A, cluster_spectrum(A, self.clusters, self.notes_).vectors)
+        Y = centred_solutions(A, cluster_spectrum(A, self.clusters, self.notes_).vectors)
         steps = min(k, len(X) - 1, _MOST_ANGLES)
         if steps < k:
             self.notes_.append(f"each regression stopped at {steps} columns")
@@ -82,7 +82,7 @@ class FSSL(EmbeddedSelector):
 
     def steps(self, X: np.ndarray, y: None) -> Iterator[Step]:
         A = self.graph(X)
-        Y = _centred_solutions(A, self.embedding(A).vectors)
+        Y = centred_solutions(A, self.embedding(A).vectors)
         exact = sparse_regression(X, Y, _EXACT_PENALTY)
         first = next(exact)
         if np.linalg.norm(X @ first.W.astype(X.dtype) - Y) > _EXACT_RESIDUAL * np.linalg.norm(Y):
@@ -142,7 +142,7 @@ class SPFS(GraphSelector):
         return Ranking(np.where(np.isinf(gains), scores, gains), picks)
 
 
-def _centred_solutions(A: csr_array, vectors: np.ndarray) -> np.ndarray:
+def centred_solutions(A: csr_array, vectors: np.ndarray) -> np.ndarray:
     """From eigenvectors of L̂ to the solutions of Ly = θΔy, centred and of unit length."""
     Y = vectors / np.sqrt(A.sum(axis=1))[:, None]
     Y -= Y.mean(axis=0)
