@@ -146,10 +146,15 @@ class Codec(ABC):
         """Return the (q, min(k, n)) best `similarities` and their indices. Ties go to the lower index."""
         return retrieval.top(*self._scan(queries, codes, coded), k)
 
+    def search_codes(self, queries: np.ndarray, codes: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+        """Return what `search` does with `coded`, for queries that are codes already."""
+        scan = self._quantiser.scan_codes(self._checked(queries), self._checked(codes))
+        return retrieval.top(scan, len(queries), len(codes), k)
+
     def _scan(self, queries: Any, codes: np.ndarray, coded: bool) -> tuple[retrieval.Scan, int, int]:
-        queries, codes = _as_matrix(queries), self._checked(codes)
-        values = self._map(queries, np.asarray, self.dimensions, queries.dtype)
-        return self._quantiser.scan(values, codes, coded), len(values), len(codes)
+        queries = self.encode(queries) if coded else self.project(queries)
+        scan = self._quantiser.scan_codes if coded else self._quantiser.scan
+        return scan(queries, self._checked(codes)), len(queries), len(codes)
 
     def _map(self, X: Any, finish: Callable[[np.ndarray], np.ndarray], width: int, dtype: Any) -> np.ndarray:
         """Return `finish(transform(X))`, worked out block by block."""

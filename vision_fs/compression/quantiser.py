@@ -14,12 +14,12 @@ import numpy as np
 
 from vision_fs.errors import VfsError
 from vision_fs.evaluation.retrieval import Scan, unit_rows
-from vision_fs.numerics.bits import byte_tables, table_sums, unpack
+from vision_fs.numerics.bits import ByteTables, unpack
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import ALL, Index, LazyMatrix, State, spans
+from vision_fs.numerics.simd import LANES
 
 PIECE_CODES = 1 << 16
-PIECE_QUERIES = 32
 
 
 @dataclass(eq=False)
@@ -48,8 +48,12 @@ class Quantiser(ABC):
         """Return a run of columns of the (n, m) float32 rows that the codes stand for."""
 
     @abstractmethod
-    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
-        """Yield the similarities of (q, m) values with codes. With `coded`, the queries are quantised too."""
+    def scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        """Yield the cosines of (q, m) queries, in the space of the decoded rows, with those rows."""
+
+    def scan_codes(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        """Yield the cosines of queries that are codes themselves."""
+        return self.scan(self.decode(queries), codes)
 
     def place(self, values: np.ndarray) -> np.ndarray:
         """Return unquantised values in the space of the decoded rows."""
@@ -121,23 +125,25 @@ class FieldQuantiser(Quantiser):
         _copy_centres(chosen, centres, bounds[first : last + 1].clip(start, stop), rows)
         return np.ascontiguousarray(rows[:, ::step])
 
-    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
+    def scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
         centres, bounds, origin = self._book
-        placed = self.decode(self.encode(queries)) if coded else self.place(queries)
-        units, centred = unit_rows(placed, origin), centres - origin
-        inverse_lengths = self.inverse_lengths(centred, codes)
-        for some in spans(len(units), PIECE_QUERIES):
-            terms = np.empty((len(units[some]), len(bounds) - 1, len(centres)), np.float32)
-            _field_products(units[some], centred, bounds, terms)
-            tables = byte_tables(terms)
+        units, centred = unit_rows(queries, origin), centres - origin
+        squares = np.add.reduceat(centred**2, bounds[:-1], axis=1).T
+        # The first sum of each pass is the squared length, and the others are dot products.
+        for some in spans(len(units), LANES - 1):
+            tables = ByteTables(np.dstack([squares, _field_products(units[some], centred, bounds)]))
             for rows in spans(len(codes), PIECE_CODES):
-                yield some, rows, table_sums(tables, codes[rows]) * inverse_lengths[rows]
+                yield some, rows, _cosines(tables(codes[rows]))
 
-    def inverse_lengths(self, centred: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Return (n,) float32: one over each decoded row's distance from the origin, or 0 if it is there."""
-        table = byte_tables(np.add.reduceat(centred**2, self._book.bounds[:-1], axis=1).T[None])
-        lengths = np.sqrt(table_sums(table, codes)[0])
-        return np.divide(1, lengths, out=lengths, where=lengths > 0)
+
+@kernel
+def _cosines(sums: np.ndarray) -> np.ndarray:
+    cosines = np.empty((sums.shape[1] - 1, len(sums)), np.float32)
+    for i in range(len(sums)):
+        inverse = np.float32(1) / np.sqrt(sums[i, 0]) if sums[i, 0] > 0 else np.float32(0)
+        for q in range(len(cosines)):
+            cosines[q, i] = sums[i, q + 1] * inverse
+    return cosines
 
 
 @kernel
@@ -151,11 +157,13 @@ def _copy_centres(chosen: np.ndarray, centres: np.ndarray, bounds: np.ndarray, r
 
 
 @kernel
-def _field_products(queries: np.ndarray, centres: np.ndarray, bounds: np.ndarray, terms: np.ndarray) -> None:
+def _field_products(queries: np.ndarray, centres: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    terms = np.empty((len(bounds) - 1, len(centres), len(queries)), np.float32)
     for f in range(len(bounds) - 1):
-        for q in range(len(queries)):
-            for v in range(len(centres)):
+        for v in range(len(centres)):
+            for q in range(len(queries)):
                 total = np.float32(0)
                 for j in range(np.uint64(bounds[f]), np.uint64(bounds[f + 1])):
                     total += queries[q, j] * centres[v, j]
-                terms[q, f, v] = total
+                terms[f, v, q] = total
+    return terms

@@ -38,8 +38,11 @@ class ScaledSigns(Quantiser):
         scales = codes[:, -4:].copy().view(np.float32) / np.float32(self.m**0.5)
         return Hash(self.m).decode(codes[:, :-_FACTOR_BYTES], columns) * scales
 
-    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
-        return Hash(self.m).scan(queries, codes[:, :-_FACTOR_BYTES], coded)
+    def scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        return Hash(self.m).scan(queries, codes[:, :-_FACTOR_BYTES])
+
+    def scan_codes(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        return Hash(self.m).scan_codes(queries[:, :-_FACTOR_BYTES], codes[:, :-_FACTOR_BYTES])
 
 
 class RaBitQ(LSH):

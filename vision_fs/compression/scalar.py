@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from vision_fs.compression.quantiser import PIECE_CODES, PIECE_QUERIES, Codebook, FieldQuantiser, Quantiser
+from vision_fs.compression.quantiser import PIECE_CODES, Codebook, FieldQuantiser, Quantiser
 from vision_fs.errors import VfsError
 from vision_fs.evaluation.retrieval import Scan, cosine_scan
 from vision_fs.numerics.bits import PackedBits, pack, sign_products
@@ -26,6 +26,7 @@ _REACHES = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 1e9)
 _JUDGING_ROWS = 1000
 # A float16 column is scaled to peak near 2^8, which leaves room for unseen values 2^8 times as large.
 _HALF_PEAK_EXPONENT = 8
+_PIECE_QUERIES = 16
 
 
 class ScalarQuantiser(Quantiser):
@@ -49,19 +50,11 @@ class OneBit(FieldQuantiser):
     def matrix(self, codes: np.ndarray) -> PackedBits:
         return PackedBits(codes, self.shape[0])
 
-    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
-        return (
-            self._hamming_scan(self.encode(queries), codes) if coded else super().scan(queries, codes, False)
-        )
-
-    def _hamming_scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+    def scan_codes(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
         m = self.shape[0]
-        for some in spans(len(queries), PIECE_QUERIES):
+        for some in spans(len(queries), _PIECE_QUERIES):
             for rows in spans(len(codes), PIECE_CODES):
                 yield some, rows, sign_products(queries[some], codes[rows], m, 1 / m)
-
-    def inverse_lengths(self, centred: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(np.float32(self.shape[0] ** -0.5), len(codes))
 
 
 def _signs(m: int) -> Codebook:
@@ -158,10 +151,8 @@ class Half(ScalarQuantiser):
         halves = np.ascontiguousarray(codes).view("<f2")[:, columns]
         return np.multiply(halves, self.scale[columns], dtype=np.float32)
 
-    def scan(self, queries: np.ndarray, codes: np.ndarray, coded: bool) -> Scan:
-        return cosine_scan(
-            self.decode(self.encode(queries)) if coded else queries, self.matrix(codes), self.mean
-        )
+    def scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        return cosine_scan(queries, self.matrix(codes), self.mean)
 
 
 def fit_one_bit(name: str, X: Matrix) -> Sign | Bit:

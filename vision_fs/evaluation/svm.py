@@ -32,12 +32,14 @@ _ENOUGH_HELD_OUT = 2000
 # Comparing values of C needs less precision than the final fit.
 _SEARCH_TOLERANCE = 0.15
 _SEARCH_PASSES = 200
-# Columns are tried standardised too if the widest has this many times the spread of the narrowest.
+# Each factor of 4 away from C = 1 has to earn this accuracy times 1/√(held-out rows), a fifth of the noise.
+_STEP_PRICE = 0.08
+# Columns are tried standardised too if the widest has this many times the spread of the narrowest twentieth.
 _UNEVEN_SPREAD = 30
 
 
 class _Trial(NamedTuple):
-    accuracy: float
+    merit: float
     C: float
 
 
@@ -71,7 +73,7 @@ class LinearSVM(ClassifierMixin, Estimator):
         else:
             grid = _GRID if self.C is None else [self.C]
             trials = [_search(solver, targets, y, grid, self.seed) for solver in solvers]
-            choice = int(np.argmax([trial.accuracy for trial in trials]))
+            choice = int(np.argmax([trial.merit for trial in trials]))
             self.C_ = float(trials[choice].C)
         solver, self.standardised_ = solvers[choice], choice == 1
 
@@ -149,8 +151,9 @@ def _solvers(X: Matrix, seed: int) -> Iterator[Solver]:
     if len(bad):
         raise VfsError(f"Column {bad[0]} (from 0) holds NaN or infinity. Fill in or drop those values.")
     yield make_solver(X, mean, np.full(len(mean), (variance.sum() or 1) ** -0.5), seed)
-    varying = variance[variance > 0]
-    if not isinstance(X, PackedBits) and len(varying) and varying.max() > _UNEVEN_SPREAD**2 * varying.min():
+    varying = np.sort(variance[variance > 0])
+    uneven = len(varying) and varying[-1] > _UNEVEN_SPREAD**2 * varying[len(varying) // 20]
+    if uneven and not isinstance(X, PackedBits):
         yield make_solver(X, mean, np.where(variance > 0, len(varying) * variance, np.inf) ** -0.5, seed)
 
 
@@ -168,7 +171,8 @@ def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed:
         converged = solver.solve(C, _SEARCH_TOLERANCE, _SEARCH_PASSES).converged
         f = solver.outputs(held).reshape(len(held), folds, problems)[np.arange(len(held)), fold[held]]
         guesses = f.argmax(axis=1) if problems > 1 else f[:, 0] > 0
-        trials.append(_Trial(np.average(guesses == y[held], weights=shares), C))
+        price = _STEP_PRICE * abs(np.log2(C) / 2) / np.sqrt(len(held))
+        trials.append(_Trial(np.average(guesses == y[held], weights=shares) - price, C))
         if not converged or max(trials).C <= C / 16:
             break
     return max(trials)

@@ -5,18 +5,16 @@ faiss. A set bit stands for +1 and a clear bit for −1, so two codes of m bits 
 m − 2·Hamming distance. Bits past the m-th are padding, and are clear.
 """
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import ALL, Index, LazyMatrix
+from vision_fs.numerics.simd import LANES, aligned_zeros, count_bits, from_tuple, load_like, store
 
-# A scan works on this many codes at a time, which stay in the cache for every query and table.
-_TILE_CODES = 512
-# The look-up tables of this many byte positions fit in the first-level cache.
-_TILE_BYTES = 32
+# A scan works on this many codes at a time, which stay in cache while the queries or tables go by.
+_TILE_CODES = 2048
+# The tables of this many 8-byte words, in one lane, stay in cache while those codes go by.
+_TILE_WORDS = 16
 
 
 def pack(fields: np.ndarray, width: int = 1) -> np.ndarray:
@@ -68,11 +66,6 @@ def _words(codes: np.ndarray) -> np.ndarray:
     return np.require(np.pad(codes, ((0, 0), (0, padding))) if padding else codes, None, "CA").view(np.uint64)
 
 
-@intrinsic
-def _count_bits(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 @kernel
 def _sign_products(
     queries: np.ndarray, codes: np.ndarray, m: int, scale: float, products: np.ndarray
@@ -83,39 +76,65 @@ def _sign_products(
         for q in range(len(queries)):
             query, out = queries[q], products[q, first:]
             for i in range(len(tile)):
-                distance = np.uint64(0)
+                distance = 0
                 for word in range(words):
-                    distance += _count_bits(query[word] ^ tile[i, word])  # type: ignore[call-arg]
-                out[i] = scale * (m - 2 * np.int64(distance))
+                    distance += count_bits(query[word] ^ tile[i, word])
+                out[i] = scale * (m - 2 * distance)
 
 
-def byte_tables(terms: np.ndarray) -> np.ndarray:
-    """Turn (q, m, 2^width) terms, one for each value of each field, into (q, bytes, 256) sums by byte."""
-    q, m, values = terms.shape
-    per_byte = 8 // (values.bit_length() - 1)
-    fields = np.pad(terms, ((0, 0), (0, -m % per_byte), (0, 0))).reshape(q, -1, per_byte, values)
-    tables = fields[:, :, 0]
-    for place in range(1, per_byte):
-        tables = (fields[:, :, place, :, None] + tables[:, :, None]).reshape(q, fields.shape[1], -1)
-    return np.ascontiguousarray(tables, np.float32)
+class ByteTables:
+    """Sums over the fields of a code, for up to LANES sets of terms at once, at one look-up a byte.
 
+    `terms[f, v, s]` is what field f adds to sum s when it has the value v, of 2, 4, 16 or 256.
+    """
 
-def table_sums(tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return the (q, n) float32 sums Σ_b tables[q, b, codes[i, b]]. Equal codes get exactly equal sums."""
-    sums = np.zeros((len(tables), len(codes)), np.float32)
-    _table_sums(tables, np.ascontiguousarray(codes), sums)
-    return sums
+    def __init__(self, terms: np.ndarray) -> None:
+        fields, values, self.sums = terms.shape
+        self.lanes = 2 if self.sums <= 2 else LANES
+        per_byte = 8 // (values.bit_length() - 1)
+        whole = np.pad(terms, ((0, -fields % (8 * per_byte)), (0, 0), (0, self.lanes - self.sums)))
+        self.tables = aligned_zeros((len(whole) // per_byte, 256, self.lanes))
+        _fill_tables(
+            whole.astype(np.float32, copy=False).reshape(len(self.tables), per_byte, -1), self.tables
+        )
+
+    def __call__(self, codes: np.ndarray) -> np.ndarray:
+        """Return the (n, sums) float32 sums of n codes. Equal codes get exactly equal sums."""
+        sums = aligned_zeros((len(codes), self.lanes))
+        _table_sums(self.tables.ravel(), _words(codes), (np.float32(0),) * self.lanes, sums.ravel())
+        return sums[:, : self.sums]
 
 
 @kernel
-def _table_sums(tables: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
-    for q in range(len(tables)):
-        for first in range(0, len(codes), _TILE_CODES):
-            tile, out = codes[first : first + _TILE_CODES], sums[q, first:]
-            for start in range(0, tables.shape[1], _TILE_BYTES):
-                table = tables[q, start : start + _TILE_BYTES]
-                for i in range(len(tile)):
-                    code, total = tile[i, start:], np.float32(0)
-                    for b in range(len(table)):
-                        total += table[b, code[b]]
-                    out[i] += total
+def _fill_tables(terms: np.ndarray, tables: np.ndarray) -> None:
+    """Extend each byte's table by a field at a time, the entries for its value 0 last, as they are the source."""
+    lanes = tables.shape[2]
+    values = terms.shape[2] // lanes
+    for byte in range(len(tables)):
+        table, filled = tables[byte], 1
+        for field in terms[byte]:
+            for value in range(values - 1, -1, -1):
+                for entry in range(filled):
+                    target, source, term = table[value * filled + entry], table[entry], field[value * lanes :]
+                    for lane in range(lanes):
+                        target[lane] = source[lane] + term[lane]
+            filled *= values
+
+
+@kernel
+def _table_sums(tables: np.ndarray, words: np.ndarray, zeros: tuple[float, ...], sums: np.ndarray) -> None:
+    lanes, zero = len(zeros), from_tuple(zeros)
+    together = max(_TILE_WORDS // lanes, 1)
+    for first in range(0, len(words), _TILE_CODES):
+        tile = words[first : first + _TILE_CODES]
+        for start in range(0, words.shape[1], together):
+            stop = min(start + together, words.shape[1])
+            for i in range(len(tile)):
+                total = load_like(sums, (first + i) * lanes, zero)
+                for w in range(start, stop):
+                    word, part = np.int64(tile[i, np.uint64(w)]), zero
+                    for byte in range(8):
+                        entry = 256 * (8 * w + byte) + ((word >> 8 * byte) & 255)
+                        part = part + load_like(tables, entry * lanes, zero)
+                    total = total + part
+                store(sums, (first + i) * lanes, total)
