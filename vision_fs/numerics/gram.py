@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse import csr_array
 
 from vision_fs.numerics.matrices import Matrix, column_blocks, is_sparse
 from vision_fs.numerics.scaling import working_dtype
@@ -24,7 +25,7 @@ def weighted_gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def centred_gram(X: Matrix) -> np.ndarray:
     """Return the (n, n) inner products of the rows about their mean, in `working_dtype`."""
     if is_sparse(X):
-        stored = X.astype(np.float64)  # type: ignore[union-attr]
+        stored = csr_array(X, dtype=np.float64)
         K = (stored @ stored.T).toarray(order="C")
         K -= K.mean(axis=0)
         K -= K.mean(axis=1, keepdims=True)

@@ -16,13 +16,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from vision_fs.numerics.gram import centre, lowest_eigenpairs
-from vision_fs.numerics.matrices import column_blocks, is_sparse
+from vision_fs.numerics.jit import kernel
+from vision_fs.numerics.matrices import is_sparse
 from vision_fs.numerics.neighbours import nearest_neighbours
 
 _LEAST_WEIGHT = 1e-9  # An outlier's weights would underflow, and leave it with no degree to divide by.
 _DENSE_ROWS = 1000  # Up to here a dense eigen-solve is as quick as Lanczos iteration.
 _LANCZOS_TOLERANCE = 1e-7
-_CACHED_VALUES = 1 << 16
 _MOST_CLUSTERS = 20
 _CLEAR_GAP = 2.0
 _LATER_GAPS = 5  # A gap is judged against at least this many.
@@ -79,20 +79,41 @@ def roughness(X: Any, A: csr_array, power: int = 1) -> tuple[np.ndarray, np.ndar
 
     With a power of 1 these are fᵀLf and fᵀΔf. A sparse X stays sparse.
     """
-    degrees, L = A.sum(axis=1), laplacian(A)
-    walk = diags_array(1 / degrees) @ L if power > 1 else None
-
-    def forms(F: Any) -> tuple[np.ndarray, np.ndarray]:
-        moved = F
+    degrees = A.sum(axis=1)
+    if power == 1 and not is_sparse(X):
+        rough, sums, squares = totals = np.zeros((3, X.shape[1]))
+        _add_edges(X, A.indptr.astype(np.int64), A.indices.astype(np.int64), A.data, degrees, totals)
+    else:
+        F = moved = csr_array(X, dtype=np.float64) if is_sparse(X) else centre(X, np.float64)
+        L = laplacian(A)
         for _ in range(power - 1):
-            moved = walk @ moved
-        return (F * (L @ moved)).sum(axis=0), degrees @ (F * F) - (degrees @ F) ** 2 / degrees.sum()
+            moved = diags_array(1 / degrees) @ L @ moved
+        rough, sums, squares = (F * (L @ moved)).sum(axis=0), degrees @ F, degrees @ (F * F)
+    return rough, squares - sums**2 / degrees.sum()
 
-    if is_sparse(X):
-        return forms(csr_array(X, dtype=np.float64))
-    blocks = column_blocks(X, max(_CACHED_VALUES, 32 * len(X)))
-    rough, spread = np.hstack([forms(centre(block, np.float64)) for _, block in blocks])
-    return rough, spread
+
+@kernel
+def _add_edges(
+    X: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Sum w(x_i − x_l)² over the edges, and Δ_i·t and Δ_i·t² over the rows, for t = x_i less a fixed row."""
+    rough, sums, squares, shift = totals[0], totals[1], totals[2], X[degrees.argmax()]
+    for i in range(len(X)):
+        x, degree = X[i], degrees[i]
+        for j in range(len(x)):
+            deviation = np.float64(x[j]) - shift[j]
+            sums[j] += degree * deviation
+            squares[j] += degree * deviation**2
+        for edge in range(starts[i], starts[i + 1]):
+            if ends[edge] > i:
+                other, weight = X[ends[edge]], weights[edge]
+                for j in range(len(x)):
+                    rough[j] += weight * (np.float64(x[j]) - other[j]) ** 2
 
 
 def spectrum(A: csr_array, count: int) -> Spectrum:

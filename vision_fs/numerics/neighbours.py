@@ -1,7 +1,7 @@
 """Euclidean distances between rows, and the exact search for the nearest.
 
-‖a − b‖² = ‖a‖² + ‖b‖² − 2aᵀb, so BLAS does the O(n²d) work. Dense rows are centred first, or a large
-offset would cancel every digit. The search takes each tile of distances once, for its rows and for its
+‖a − b‖² = ‖a‖² + ‖b‖² − 2aᵀb, so BLAS does the O(n²d) work. Rows far from the origin are centred first, or
+the offset would cancel every digit. The search takes each tile of distances once, for its rows and for its
 columns, and keeps O(nk) memory.
 """
 
@@ -16,6 +16,9 @@ from vision_fs.numerics.matrices import Matrix, is_sparse, spans
 from vision_fs.numerics.scaling import working_dtype
 
 _TILE = 760  # Large enough for BLAS to reach full speed, small enough for the tile to stay in cache.
+_ROUNDINGS_IN_SPREAD = (
+    2e6  # Rows whose spread is fewer rounding errors of their length than this are centred.
+)
 
 
 class Neighbours(NamedTuple):
@@ -49,9 +52,8 @@ def nearest(distances: np.ndarray, k: int) -> Neighbours:
 
 def nearest_neighbours(X: Any, k: int) -> Neighbours:
     """Return each row's min(k, n − 1) nearest other rows, with squared distances. X may be sparse."""
-    X = csr_array(X, dtype=np.float64) if is_sparse(X) else centre(X, working_dtype(X))
+    X, norms = _with_norms(X)
     n = X.shape[0]
-    norms = (X * X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
     indices, distances = found = _none_yet(n, min(k, n - 1))
     tiles = list(spans(n, _TILE))
     for place, rows in enumerate(tiles):
@@ -63,6 +65,20 @@ def nearest_neighbours(X: Any, k: int) -> Neighbours:
                 _keep_nearest(tile.T.copy(), rows.start, indices[others], distances[others])
             _keep_nearest(tile, others.start, indices[rows], distances[rows])
     return found
+
+
+def _with_norms(X: Any) -> tuple[Any, np.ndarray]:
+    """Return the rows to multiply, and their squared lengths. A dense X is copied only if it has to be."""
+    if is_sparse(X):
+        X = csr_array(X, dtype=np.float64)
+        return X, (X * X).sum(axis=1)
+    dtype = working_dtype(X)
+    if X.dtype == dtype:
+        norms, mean = np.vecdot(X, X), np.full(len(X), 1 / len(X), dtype) @ X
+        if norms.mean() * _ROUNDINGS_IN_SPREAD * np.finfo(dtype).eps < norms.mean() - mean @ mean:
+            return X, norms
+    X = centre(X, dtype)
+    return X, np.vecdot(X, X)
 
 
 def _products(A: Any, B: Any) -> np.ndarray:

@@ -25,7 +25,7 @@ class Random(Selector):
 
     def rank(self, X: Matrix, y: None, k: int) -> np.ndarray:
         require_range("seed", self.seed, 0, whole=True)
-        return np.random.default_rng(self.seed).random(X.shape[1])
+        return np.random.default_rng(self.seed).random((X.shape[1],))
 
 
 class Variance(Selector):

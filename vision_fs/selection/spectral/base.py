@@ -1,6 +1,6 @@
 """What the graph-based selectors share: the graph, the number of clusters, and the scaling."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -21,7 +21,7 @@ class GraphSelector(SampledSelector):
 
     neighbours: int = 5
 
-    labels = "unused"
+    labels: ClassVar[Literal["required", "optional", "unused"]] = "unused"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         require_range("neighbours", self.neighbours, 1, _MOST_NEIGHBOURS, whole=True)
