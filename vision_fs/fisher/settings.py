@@ -66,7 +66,13 @@ PRESETS = {
     "fast": EncoderSettings(step=6, cells=(6, 12), max_side=384, gaussians=64),
     "default": EncoderSettings(),
     "accurate": EncoderSettings(
-        step=2, cells=(2, 4, 6, 8, 12, 16), gaussians=128, pyramid=_STRIPES_AND_QUARTERS
+        descriptor="dsift+hog+colour",
+        step=3,
+        cells=(2, 4, 6, 9, 12, 16),
+        gaussians=128,
+        pyramid=_STRIPES_AND_QUARTERS,
+        intra_norm=True,
+        mirror=True,
     ),
     "retrieval": EncoderSettings(descriptor="dsift+colour", pca=64, position=False, intra_norm=True),
     "large": EncoderSettings(pca=64, position=False, pyramid=_STRIPES_AND_QUARTERS),

@@ -49,6 +49,10 @@ class Selector(SelectorMixin, Estimator):
         None. 1 <= k <= d.
         """
 
+    def survey(self, X: Matrix, y: Any) -> np.ndarray:
+        """Return the (d,) mask of columns that vary, refusing NaN and infinity. Called before `rank`."""
+        return varying_columns(X)
+
     def for_bits(self, thresholds: np.ndarray) -> "Selector":
         """Return the selector to fit when each column will be stored as one bit about its threshold."""
         return self
@@ -60,7 +64,7 @@ class Selector(SelectorMixin, Estimator):
         X, y = self._validate(X, y)
         if self.reads != "blocks":
             X, y = fitting_sample(X, y, self.notes_)
-        varying = varying_columns(X)
+        varying = self.survey(X, y)
         if self.k > len(varying):
             warnings.warn(
                 f"k = {self.k}, but there are only {len(varying)} columns: all are kept.", stacklevel=2

@@ -26,7 +26,7 @@ COPIES_A_JOB = 8  # A generous count of the copies of the data that one fit hold
 def run_comparison(
     data: Dataset, request: Request, fit_on: Sequence[Dataset] = (), progress: Progress = silent
 ) -> Comparison:
-    """Compare methods on `data`. Any `fit_on`, which has the same columns, is what they are fitted on."""
+    """Compare methods on `data`. They are fitted on any `fit_on`, which has the same columns."""
     data = replace(data, X=_held_if_small(data.X))
     name = task_name(request, data)
     plan = make_plan(request, data, name)
