@@ -7,6 +7,7 @@ libraries are imported only when there are images.
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,8 @@ from vision_fs.workflows.matching import conform
 
 if TYPE_CHECKING:
     from vision_fs.fisher.encoder import Encoder
+
+log = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 1 << 14
 _VALUES_AT_ONCE = 4 * BLOCK_VALUES  # Enough blocks to keep several threads busy.
@@ -143,13 +146,21 @@ def _with_rows(data: Dataset, rows: np.ndarray, X: Matrix) -> Dataset:
     return replace(data, X=X, **{name: known[rows] for name, known in facts.items() if known is not None})
 
 
+def training_part(data: Dataset) -> Dataset:
+    """Return the training rows alone, which spares encoding the others."""
+    rows = data.training_rows()
+    if len(rows) == len(data.ids):
+        return data
+    log.info(f"Using the {len(rows):,} training rows of {len(data.ids):,}.")
+    return _with_rows(data, rows, take_rows(data.X, rows))
+
+
 @contextmanager
 def with_vectors(
     data: Dataset,
     source: Source,
     seed: int = 0,
     progress: Progress = silent,
-    training_only: bool = False,
     encoder: Encoder | None = None,
 ) -> Iterator[Dataset]:
     """Yield `data`, encoding it into a temporary file if it is a listing, with `encoder` if there is one."""
@@ -159,21 +170,9 @@ def with_vectors(
     from vision_fs.workflows.encode import temporary_vectors
     from vision_fs.workflows.images import choose_encoder
 
-    if training_only:
-        rows = data.training_rows()
-        data = _with_rows(data, rows, take_rows(data.X, rows))
     encoder = encoder or choose_encoder(data, source.choice, seed, progress)
     with temporary_vectors(data, encoder, source.strict, progress, source.scheduler) as vectors:
         yield vectors
-
-
-@contextmanager
-def open_data(
-    source: Source, seed: int = 0, progress: Progress = silent, encoder: Encoder | None = None
-) -> Iterator[Dataset]:
-    """Yield the vectors of any source."""
-    with with_vectors(read_source(source), source, seed, progress, encoder=encoder) as data:
-        yield data
 
 
 def map_rows(

@@ -12,9 +12,10 @@ from vision_fs.compression.factory import make_codec
 from vision_fs.errors import VfsError
 from vision_fs.numerics.matrices import Matrix, take_rows
 from vision_fs.progress import Progress
+from vision_fs.registry import parse_method
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.recipe import Recipe, Schema, read_codec
-from vision_fs.workflows.data import Source, is_listing, map_rows, read_source, with_vectors
+from vision_fs.workflows.data import Source, is_listing, map_rows, read_source, training_part, with_vectors
 from vision_fs.workflows.matching import conform
 
 log = logging.getLogger(__name__)
@@ -46,11 +47,13 @@ def uses_labels(data: Dataset, need: str, method: str) -> bool:
     return True
 
 
-def fitting_rows(data: Dataset, labelled: bool) -> tuple[Matrix, np.ndarray | None]:
+def fitting_rows(data: Dataset, labelled: bool, method: str) -> tuple[Matrix, np.ndarray | None]:
     """Return the training rows; with `labelled`, those that have a label, and the labels."""
     rows = data.training_rows(labelled)
     if len(rows) < len(data.ids):
-        log.info(f"Fitting on the {len(rows):,} {'labelled ' * labelled}training rows of {len(data.ids):,}.")
+        log.info(
+            f"{method}: fitting on {len(rows):,} {'labelled ' * labelled}training rows of {len(data.ids):,}."
+        )
     X = data.X if len(rows) == len(data.ids) else take_rows(data.X, rows)
     return X, data.labels[rows] if labelled and data.labels is not None else None
 
@@ -68,7 +71,7 @@ def marked_as_chosen(data: Dataset, labelled: bool) -> Dataset:
 class CodecChoice:
     """A method and a size to fit, perhaps on other data, or a file with a fitted codec. False if neither."""
 
-    method: str | None = None
+    method: str = ""
     n_bytes: int | None = None
     fit_on: Path | None = None
     file: Path | None = None
@@ -83,6 +86,8 @@ class CodecChoice:
             raise VfsError(
                 "The method is missing. Give one with -m, such as mi+sign or pq; see `vfs methods`."
             )
+        if self.method and not self.n_bytes and "k" not in parse_method(self.method).options:
+            raise VfsError("The size of a code is missing. Give --bytes.")
 
     def __bool__(self) -> bool:
         return bool(self.method or self.file)
@@ -94,48 +99,49 @@ def to_codes(
     choice: CodecChoice,
     seed: int,
     progress: Progress,
-    training_only: bool = False,
 ) -> tuple[Dataset, Recipe]:
     """Return the data with their codes as X, and the recipe that made them."""
     if choice.file is not None:
         if source.choice:
             raise VfsError("--codec brings its own encoder. Leave out the encoder options.")
         recipe = read_codec(choice.file)
+    elif choice.fit_on is not None:
+        recipe = _fit_elsewhere(choice.fit_on, choice, source, data, seed, progress)
     else:
-        codec = make_codec(str(choice.method), choice.n_bytes, seed)
-        if choice.n_bytes is None and "k=" not in str(choice.method).lower():
-            raise VfsError("The size of a code is missing. Give --bytes.")
-        if choice.fit_on is None:
-            labelled = uses_labels(data, codec.labels, str(choice.method))
-            with with_vectors(data, source, seed, progress, training_only) as vectors:
-                recipe = _fit(codec, str(choice.method), vectors, labelled)
-                return _encoded(marked_as_chosen(vectors, labelled), recipe, source, progress), recipe
-        recipe = _fit_elsewhere(codec, choice, source, data, seed, progress)
+        codec, labelled = _unfitted(choice, data, seed)
+        with with_vectors(data, source, seed, progress) as vectors:
+            recipe = _fit(codec, choice, vectors, labelled)
+            return _encoded(marked_as_chosen(vectors, labelled), recipe, source, progress), recipe
     return _encoded(data, recipe, source, progress), recipe
 
 
-def _fit(codec: Codec, method: str, data: Dataset, labelled: bool) -> Recipe:
-    codec.fit(*fitting_rows(data, labelled))
+def _unfitted(choice: CodecChoice, data: Dataset, seed: int) -> tuple[Codec, bool]:
+    """Return the codec and whether it will get labels. Mistakes show here, before any image is encoded."""
+    codec = make_codec(choice.method, choice.n_bytes, seed)
+    return codec, uses_labels(data, codec.labels, choice.method)
+
+
+def _fit(codec: Codec, choice: CodecChoice, data: Dataset, labelled: bool) -> Recipe:
+    codec.fit(*fitting_rows(data, labelled, choice.method))
     for note in codec.notes_:
-        log.info(f"{method}: {note}")
-    return Recipe(Schema.of(data), codec, method)
+        log.info(f"{choice.method}: {note}")
+    return Recipe(Schema.of(data), codec, choice.method)
 
 
 def _fit_elsewhere(
-    codec: Codec, choice: CodecChoice, source: Source, data: Dataset, seed: int, progress: Progress
+    path: Path, choice: CodecChoice, source: Source, data: Dataset, seed: int, progress: Progress
 ) -> Recipe:
     """Fit on the data of `--fit-on`, in the columns of `data` if that already has some."""
-    assert choice.fit_on is not None and choice.method is not None
-    other_source = source.beside(choice.fit_on)
+    other_source = source.beside(path)
     listed = read_source(other_source)
-    labelled = uses_labels(listed, codec.labels, choice.method)
+    codec, labelled = _unfitted(choice, listed, seed)
     if is_listing(listed) and not is_listing(data) and data.encoder is None:
         raise VfsError("A codec fitted on images cannot serve a table. Give --fit-on a table.")
-    with with_vectors(listed, other_source, seed, progress, True, data.encoder) as other:
+    with with_vectors(training_part(listed), other_source, seed, progress, data.encoder) as other:
         if not is_listing(data):
             X = conform(other, Schema.of(data))
             other = replace(other, X=X, names=data.names, encoder=data.encoder, columns=data.columns)
-        return _fit(codec, choice.method, other, labelled)
+        return _fit(codec, choice, other, labelled)
 
 
 def _encoded(data: Dataset, recipe: Recipe, source: Source, progress: Progress) -> Dataset:

@@ -14,7 +14,7 @@ from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.tables import write_table
 from vision_fs.storage.tables.formats import naming_file, table_format
 from vision_fs.storage.vectors import write_vectors
-from vision_fs.workflows.data import Source, check_output, read_source, with_vectors
+from vision_fs.workflows.data import Source, check_output, read_source, training_part, with_vectors
 from vision_fs.workflows.fitting import fitting_rows, marked_as_chosen, uses_labels
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ def select_features(
         check_output(output, force, *source.files)
     listed = read_source(source)
     labelled = uses_labels(listed, selector.labels, method)
-    with with_vectors(listed, source, seed, progress, training_only=output is None) as data:
-        selector.fit(*fitting_rows(data, labelled))
+    with with_vectors(listed if output else training_part(listed), source, seed, progress) as data:
+        selector.fit(*fitting_rows(data, labelled, method))
         for note in selector.notes_:
             log.info(f"{method}: {note}")
         best = selector.order_[: selector.k].tolist()

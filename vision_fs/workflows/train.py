@@ -8,7 +8,14 @@ from vision_fs.progress import Progress, silent
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.models import Model, write_model
 from vision_fs.storage.recipe import Recipe, Schema
-from vision_fs.workflows.data import Source, check_output, read_coded, read_source, with_vectors
+from vision_fs.workflows.data import (
+    Source,
+    check_output,
+    read_coded,
+    read_source,
+    training_part,
+    with_vectors,
+)
 from vision_fs.workflows.fitting import CodecChoice, fitting_rows, to_codes, uses_labels
 
 
@@ -27,12 +34,13 @@ def train(
         raise VfsError(f"{source.path} is already compressed. Leave out -m, --bytes, --codec and --fit-on.")
     data = coded[0] if coded else read_source(source)
     uses_labels(data, "required", "Training")
+    data = training_part(data)
     if coded:
-        model = _fit(*coded, seed)
+        model = _fit(data, coded[1], seed)
     elif choice:
-        model = _fit(*to_codes(source, data, choice, seed, progress, training_only=True), seed)
+        model = _fit(*to_codes(source, data, choice, seed, progress), seed)
     else:
-        with with_vectors(data, source, seed, progress, training_only=True) as vectors:
+        with with_vectors(data, source, seed, progress) as vectors:
             model = _fit(vectors, Recipe(Schema.of(vectors)), seed)
     write_model(output, model, force)
     codec = model.recipe.codec
@@ -47,6 +55,6 @@ def train(
 
 
 def _fit(data: Dataset, recipe: Recipe, seed: int) -> Model:
-    X, y = fitting_rows(data, labelled=True)
+    X, y = fitting_rows(data, labelled=True, method="SVM")
     svm = LinearSVM(seed=seed).fit(recipe.codec.matrix(X) if recipe.codec else X, y)  # type: ignore[arg-type]
     return Model(recipe, svm.model, svm.C_, X.shape[0])
