@@ -12,9 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import vision_fs
 from tests.images.pictures import TINY, file_bytes, fill, picture, put
+from vision_fs.fisher.settings import EncoderSettings
 from vision_fs.numerics.matrices import dense
 from vision_fs.storage.encoders import read_encoder, write_encoder
 from vision_fs.storage.vectors import read_vectors, write_vectors
+from vision_fs.workflows.encoder_choice import as_typed
 
 
 @pytest.fixture(autouse=True)
@@ -115,6 +117,11 @@ def test_memory_does_not_grow_with_the_rows(vfs):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < Path("200.h5").stat().st_size / 20
+
+
+def test_every_setting_has_an_option(vfs):
+    text = vfs("encode", "--help").out
+    assert [name for name in as_typed(EncoderSettings()) if f"--{name} " not in text] == []
 
 
 def test_float16(vfs, encoded):

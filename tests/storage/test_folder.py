@@ -54,7 +54,7 @@ def test_names_may_start_from_the_folder_the_table_or_the_root(tmp_path, folder,
     for name in ("1.jpg", "é.jpg"):
         put(tmp_path / "images" / unicodedata.normalize("NFD", name))
     prefix = prefix.format(root=tmp_path)
-    table = put(tmp_path / "l.csv", f"Query,File,Label\n0,{prefix}é.jpg,07\n1,{prefix}1.jpg,x\n".encode())
+    table = put(tmp_path / "l.csv", f"Query,File,Label\n0,{prefix}é.jpg,07\n1.0,{prefix}1.jpg,x\n".encode())
     images = list_images(tmp_path / folder, table)
     assert (listed(images.labels), listed(images.queries)) == (["x", "07"], [True, False])
 

@@ -23,7 +23,7 @@ from vision_fs.storage.tables.labels import tidy_labels, tidy_split
 log = logging.getLogger(__name__)
 
 NAMES_SHOWN = 5
-_QUERY = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
+_YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "")
 
 
 def read_label_file(path: Path, root: Path, ids: Sequence[str]) -> dict[str, Any]:
@@ -78,9 +78,9 @@ def _read_rows(path: Path) -> dict[str, dict[str, Any]]:
 
 def _tidy_queries(cells: np.ndarray) -> list[bool]:
     for cell in cells:
-        if cell.lower() not in _QUERY:
+        if cell.lower() not in _YES + _NO:
             raise VfsError(f"the column 'query' holds {cell!r}. Write 1 or 0.")
-    return [_QUERY[cell.lower()] for cell in cells]
+    return [cell.lower() in _YES for cell in cells]
 
 
 _TIDIERS: dict[str, Callable] = {"label": tidy_labels, "split": tidy_split, "query": _tidy_queries}

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -26,15 +27,9 @@ def cluster_map(
     function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], address: str
 ) -> Iterator[Result]:
     """Yield `function(shared, item)` in order. `shared` travels to each worker once."""
-    try:
-        import dask
+    with _connected(address) as client:
         from distributed import KilledWorker
-    except ImportError as error:
-        raise VfsError("--scheduler needs Dask. Install vision_fs with its `cluster` extra.") from error
-    with (
-        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}),
-        _connect(address) as client,
-    ):
+
         try:
             cluster = _Cluster(client)
             # As the result of a task, unlike scattered data, it outlives the workers that hold it.
@@ -55,16 +50,29 @@ def cluster_map(
             ) from error
 
 
-def _connect(address: str) -> Any:
-    from distributed import Client
+def require_scheduler(address: str) -> None:
+    """Refuse a wrong address, before any long work."""
+    with _connected(address):
+        pass
 
-    advice = VfsError(f"No Dask scheduler answers at {address!r}. Give one as tcp://HOST:PORT.")
-    if not address:  # Dask would start a cluster of its own.
-        raise advice
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        import dask
+        from distributed import Client
+    except ImportError as error:
+        raise VfsError("--scheduler needs Dask. Install vision_fs with its `cluster` extra.") from error
+    absent = VfsError(f"No Dask scheduler answers at {address!r}. Give one as tcp://HOST:PORT.")
+    if not address:  # Dask would start a cluster of its own.
+        raise absent
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
-        raise advice from error
+        raise absent from error
+    # Tasks carry whole files on purpose, which Dask would warn of each time.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        yield client
 
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:

@@ -18,6 +18,7 @@ from vision_fs.storage.folder import image_paths, list_images
 from vision_fs.storage.journal import Entry, Journal, Source
 from vision_fs.storage.vectors import read_vectors
 from vision_fs.storage.workspace import Origin, Output, Workspace, open_workspace
+from vision_fs.workflows.cluster import require_scheduler
 from vision_fs.workflows.images import encode_each, note_flat, nothing_readable, skip
 from vision_fs.workflows.overwriting import Request, dropping_rows, earlier_output, settle_origin
 
@@ -41,6 +42,8 @@ def encode_folder(request: Request, progress: Progress = silent) -> Summary:
     """Write or update `request.output`. After a failure of any kind, the same request goes on."""
     refuse_existing(request.output, force=True)
     images = list_images(request.folder, request.labels)
+    if request.scheduler is not None:
+        require_scheduler(request.scheduler)
     with open_workspace(request.output) as workspace:
         origin, earlier = settle_origin(request, images, workspace, earlier_output(request), progress)
         run = _Run(request, images, origin, earlier, progress)
