@@ -48,4 +48,4 @@ Bytes = Annotated[int | None, Option("--bytes", min=1, help="The most bytes that
 CodecFile = Annotated[
     Path | None, Option("--codec", metavar="FILE", help="Use the fitted codec in a codes or model file.")
 ]
-FitOn = Annotated[Path | None, Option(metavar="DATA", help="Fit the codec on these other data.")]
+FitOn = Annotated[list[Path] | None, Option(metavar="DATA", help="Fit on other data. Repeat for several.")]
