@@ -1,5 +1,6 @@
 """`thread_map` for a Dask cluster. Dask itself repeats the work of a worker that dies."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -70,9 +71,14 @@ def _connected(address: str) -> Iterator[Any]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise absent from error
-    # Tasks carry whole files on purpose, which Dask would warn of each time.
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-        yield client
+    # Dask would log a traceback beside our one line, and warn each time that a task carries a whole file.
+    dask_log = logging.getLogger("distributed.client")
+    was_disabled, dask_log.disabled = dask_log.disabled, True
+    try:
+        with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            yield client
+    finally:
+        dask_log.disabled = was_disabled
 
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
