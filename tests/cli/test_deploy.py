@@ -208,6 +208,16 @@ def test_columns_are_matched_by_name(vfs, frame):
     assert "11 columns where 12" in vfs("predict", "model.h5", "bare.npy").error
 
 
+def test_fitting_on_several_tables(vfs, frame):
+    frame[:25].to_csv("first.csv", index=False)
+    frame[25:].iloc[:, ::-1].to_csv("second.csv", index=False)
+    frame[:9].to_csv("new.csv", index=False)
+    arguments = "new.csv -m variance+int8 --bytes 5 --fit-on first.csv --fit-on second.csv"
+    assert vfs("compress", *arguments.split()).code == 0
+    X = frame.iloc[:, :12].to_numpy(np.float32)
+    assert np.array_equal(codes_of("codes.h5"), make_codec("variance+int8", 5).fit(X).encode(X[:9]))
+
+
 def test_svmlight_rows_may_end_early_or_late(vfs):
     Path("train.svm").write_text("1 1:1 3:1\n2 2:1 4:1\n" * 5)
     Path("short.svm").write_text("2 2:1\n1 1:1\n")

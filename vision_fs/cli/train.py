@@ -42,7 +42,7 @@ def train(
     source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
     with progress_bar() as progress:
         summary = workflow.train(
-            source, CodecChoice(method or "", n_bytes, fit_on, codec), output, force, seed, progress
+            source, CodecChoice(method or "", n_bytes, fit_on or (), codec), output, force, seed, progress
         )
     if json:
         print_json([summary])

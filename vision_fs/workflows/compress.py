@@ -20,7 +20,7 @@ def compress(
     """Write the codes of every row, and return {file, rows, method, bytes, model_bytes}."""
     if not choice:
         raise VfsError("Give a method and a size, such as -m mi+sign --bytes 256, or a fitted --codec.")
-    check_output(output, force, *source.files, choice.file, choice.fit_on)
+    check_output(output, force, *source.files, choice.file, *choice.fit_on)
     coded, recipe = to_codes(source, read_source(source), choice, seed, progress)
     write_codes(output, coded, recipe, force)
     assert recipe.codec is not None

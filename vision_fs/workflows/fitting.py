@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +12,12 @@ import numpy as np
 from vision_fs.compression.base import Codec
 from vision_fs.compression.factory import make_codec
 from vision_fs.errors import VfsError
-from vision_fs.numerics.matrices import Matrix, take_rows
+from vision_fs.numerics.matrices import Matrix, Stacked, take_rows
 from vision_fs.progress import Progress
 from vision_fs.registry import parse_method
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.recipe import Recipe, Schema, read_codec
+from vision_fs.storage.tables.columns import row_numbers
 from vision_fs.workflows.data import Source, is_listing, map_rows, read_source, training_part, with_vectors
 from vision_fs.workflows.matching import conform
 
@@ -73,7 +76,7 @@ class CodecChoice:
 
     method: str = ""
     n_bytes: int | None = None
-    fit_on: Path | None = None
+    fit_on: Sequence[Path] = ()
     file: Path | None = None
 
     def __post_init__(self) -> None:
@@ -94,31 +97,22 @@ class CodecChoice:
 
 
 def to_codes(
-    source: Source,
-    data: Dataset,
-    choice: CodecChoice,
-    seed: int,
-    progress: Progress,
+    source: Source, data: Dataset, choice: CodecChoice, seed: int, progress: Progress
 ) -> tuple[Dataset, Recipe]:
     """Return the data with their codes as X, and the recipe that made them."""
     if choice.file is not None:
         if source.choice:
             raise VfsError("--codec brings its own encoder. Leave out the encoder options.")
         recipe = read_codec(choice.file)
-    elif choice.fit_on is not None:
-        recipe = _fit_elsewhere(choice.fit_on, choice, source, data, seed, progress)
+    elif choice.fit_on:
+        recipe = _fit_elsewhere(source, data, choice, seed, progress)
     else:
-        codec, labelled = _unfitted(choice, data, seed)
+        codec = make_codec(choice.method, choice.n_bytes, seed)
+        labelled = uses_labels(data, codec.labels, choice.method)
         with with_vectors(data, source, seed, progress) as vectors:
             recipe = _fit(codec, choice, vectors, labelled)
             return _encoded(marked_as_chosen(vectors, labelled), recipe, source, progress), recipe
     return _encoded(data, recipe, source, progress), recipe
-
-
-def _unfitted(choice: CodecChoice, data: Dataset, seed: int) -> tuple[Codec, bool]:
-    """Return the codec and whether it will get labels. Mistakes show here, before any image is encoded."""
-    codec = make_codec(choice.method, choice.n_bytes, seed)
-    return codec, uses_labels(data, codec.labels, choice.method)
 
 
 def _fit(codec: Codec, choice: CodecChoice, data: Dataset, labelled: bool) -> Recipe:
@@ -129,19 +123,45 @@ def _fit(codec: Codec, choice: CodecChoice, data: Dataset, labelled: bool) -> Re
 
 
 def _fit_elsewhere(
-    path: Path, choice: CodecChoice, source: Source, data: Dataset, seed: int, progress: Progress
+    source: Source, data: Dataset, choice: CodecChoice, seed: int, progress: Progress
 ) -> Recipe:
     """Fit on the data of `--fit-on`, in the columns of `data` if that already has some."""
-    other_source = source.beside(path)
-    listed = read_source(other_source)
-    codec, labelled = _unfitted(choice, listed, seed)
-    if is_listing(listed) and not is_listing(data) and data.encoder is None:
-        raise VfsError("A codec fitted on images cannot serve a table. Give --fit-on a table.")
-    with with_vectors(training_part(listed), other_source, seed, progress, data.encoder) as other:
-        if not is_listing(data):
-            X = conform(other, Schema.of(data))
-            other = replace(other, X=X, names=data.names, encoder=data.encoder, columns=data.columns)
-        return _fit(codec, choice, other, labelled)
+    others = [(other, read_source(other)) for other in map(source.beside, choice.fit_on)]
+    codec = make_codec(choice.method, choice.n_bytes, seed)
+    labelled = sum(uses_labels(listed, codec.labels, choice.method) for _, listed in others) > 0
+    with pooled(others, None if is_listing(data) else Schema.of(data), seed, progress) as pool:
+        return _fit(codec, choice, pool, labelled)
+
+
+@contextmanager
+def pooled(
+    sources: Sequence[tuple[Source, Dataset]], schema: Schema | None, seed: int, progress: Progress
+) -> Iterator[Dataset]:
+    """Yield the training rows of several sources as one, in the columns of `schema` or else of the first.
+
+    The classes of different sources stay apart.
+    """
+    matrices: list[Matrix] = []
+    labels: list[str] = []
+    with ExitStack() as stack:
+        for number, (source, listed) in enumerate(sources):
+            encoder = schema.encoder if schema else None
+            if is_listing(listed) and schema and encoder is None:
+                raise VfsError("Images cannot be mixed with rows from a table. Give --fit-on a table.")
+            part = stack.enter_context(with_vectors(training_part(listed), source, seed, progress, encoder))
+            schema = schema or Schema.of(part)
+            matrices.append(conform(part, schema))
+            known = [""] * len(part.ids) if part.labels is None else part.labels
+            labels += [label and f"{number}/{label}" for label in known]
+        assert schema is not None
+        yield Dataset(
+            Stacked(matrices) if len(matrices) > 1 else matrices[0],
+            row_numbers(len(labels)),
+            np.array(labels, object),
+            names=schema.names,
+            encoder=schema.encoder,
+            columns=schema.columns,
+        )
 
 
 def _encoded(data: Dataset, recipe: Recipe, source: Source, progress: Progress) -> Dataset:

@@ -28,7 +28,7 @@ def train(
     progress: Progress = silent,
 ) -> dict[str, object]:
     """Write a model fitted on the training rows, and return {file, rows, classes, method, bytes, C}."""
-    check_output(output, force, *source.files, choice.file, choice.fit_on)
+    check_output(output, force, *source.files, choice.file, *choice.fit_on)
     coded = read_coded(source)
     if coded and choice:
         raise VfsError(f"{source.path} is already compressed. Leave out -m, --bytes, --codec and --fit-on.")
