@@ -15,6 +15,9 @@ from tests.selection.problems import EXPECTATIONS, PLANTED, OnDisk
 from vision_fs import VfsError, make_selector, registry, selection
 
 NAMES = list(registry.built_in("selector"))
+SUPERVISED = {name for name in NAMES if make_selector(name).labels == "required"}
+# Beside a column that all but parts the classes, these cannot tell a weak column from noise.
+NOISY = {"relief", "simba", "lvf", "etr-gslm"}
 
 
 @pytest.fixture(params=NAMES)
@@ -121,6 +124,21 @@ def test_the_storage_of_values_does_not_matter(name, table):
 def test_a_copy_of_the_label_beats_constants(name):
     y = np.arange(40) % 2
     assert best(name, np.c_[np.ones((40, 50)), y], y, k=1) == [50]
+
+
+@pytest.mark.parametrize("name", sorted(SUPERVISED - NOISY))
+def test_stronger_columns_come_first(name):
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    X = rng.normal(size=(200, 4)) + y[:, None] * [2.0, 0.0, 3.2, 1.1]
+    assert fit(name, X, y).get_support(indices=True).tolist() == [0, 2]
+    assert fit(name, X, y, k=4).order_.tolist() == [2, 0, 3, 1]
+
+
+def test_refuses_values_that_are_not_numbers(name, table):
+    X, y = table
+    X[4, 3] = np.nan
+    with pytest.raises(VfsError, match="Column 3"):
+        fit(name, X, y)
 
 
 def test_warns_of_all_constant_columns_and_of_too_large_a_k(name, table):

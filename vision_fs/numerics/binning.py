@@ -31,39 +31,48 @@ def bin_edges(X: Matrix, bins: int) -> np.ndarray:
 
 @kernel
 def _cut(values: np.ndarray, starts: np.ndarray, n: int, bins: int, edges: np.ndarray) -> None:
-    levels, ends = np.empty(n), np.empty(n, np.int64)
+    """Write each column's edges. A cut at a place in the sorted order has the value before it as its edge."""
     for j in range(len(starts) - 1):
-        runs = _find_runs(values[starts[j] : starts[j + 1]], n, levels, ends)
-        if runs <= bins:
-            for run in range(runs - 1):
-                edges[run, j] = levels[run]
+        column, count, last = values[starts[j] : starts[j + 1]], 0, 0
+        while count < bins and last < n:
+            edges[count, j], _, last = _run_at(column, n, last)
+            count += 1
+        if last == n:
+            edges[count - 1, j] = np.inf
             continue
-        run, last_cut, count = 0, -1, 0
+        for e in range(count):
+            edges[e, j] = np.inf
+        count, last = 0, 0
         for quantile in range(1, bins):
             place = quantile * n // bins
-            while ends[run] <= place:
-                run += 1
-            start, stop = ends[run - 1] if run else 0, ends[run]
-            common, nearer_start = (stop - start) * bins > n, place - start <= stop - place
-            # A cut is numbered by the run below it. Beyond the first run or the last, it would part nothing.
-            below = common or run == runs - 1 or (nearer_start and run > 0)
-            for cut in range(run - below, run + (common or not below)):
-                if last_cut < cut < runs - 1:
-                    edges[count, j], last_cut = levels[cut], cut
+            _, start, stop = _run_at(column, n, place)
+            common = (stop - start) * bins > n
+            at_start = stop == n or (start > 0 and place - start <= stop - place)
+            for cut, wanted in (start, common or at_start), (stop, common or not at_start):
+                if wanted and last < cut < n:
+                    edges[count, j], last = _run_at(column, n, cut - 1)[0], cut
                     count += 1
 
 
 @kernel
-def _find_runs(column: np.ndarray, n: int, levels: np.ndarray, ends: np.ndarray) -> int:
-    """Write the distinct values and the rank at which each ends, with a sparse column's zeros put in."""
-    runs, seen, zeros = 0, 0, n - len(column)
-    for i in range(len(column) + 1):
-        if zeros and (i == len(column) or column[i] > 0):
-            seen, zeros = seen + zeros, 0
-            runs += runs == 0 or levels[runs - 1] != 0
-            levels[runs - 1], ends[runs - 1] = 0, seen
-        if i < len(column):
-            seen += 1
-            runs += runs == 0 or levels[runs - 1] != column[i]
-            levels[runs - 1], ends[runs - 1] = column[i], seen
-    return runs
+def _run_at(column: np.ndarray, n: int, place: int) -> tuple[float, int, int]:
+    """Return the value at a place in the sorted order, and where its run starts and stops.
+
+    The zeros that a sparse column leaves out come after its negative values.
+    """
+    zeros = n - len(column)
+    if place < len(column) and column[place] < 0:
+        value = column[place]
+    else:
+        value = max(column[place - zeros], 0.0) if place >= zeros else 0.0
+    start = _count_under(column, value) + zeros * (value > 0)
+    return value, start, _count_under(column, np.nextafter(value, np.inf)) + zeros * (value >= 0)
+
+
+@kernel
+def _count_under(column: np.ndarray, value: float) -> int:
+    low, high = 0, len(column)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if column[middle] < value else (low, middle)
+    return low

@@ -5,13 +5,15 @@
 With one output ‖w_j‖ is |w_j|; with several, a column is used by all of them or by none. A column can stay
 at zero while the length of its gradient is at most λ. One product with X finds those that cannot, and the
 worst join the working set. On its m columns the loss is replaced by a quadratic, which coordinate descent
-minimises through the m × m Gram matrix, at a cost that does not depend on n or d.
+minimises through the m × m Gram matrix, at a cost that does not depend on n or d. It finds the signs quickly
+but crawls among correlated columns, so with one output the weights for those signs are then solved for.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 from scipy.special import expit
 
 from vision_fs.numerics.gram import product
@@ -21,14 +23,18 @@ from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.moments import class_moments
 
 _LEAST_ENTRANTS = 30
+# A working set of fewer values than this is not worth a look at the memory.
+_SMALL_SET = 1 << 22
+_CROWDED = 0.8
 _MOST_CHECKS = 200
 _NEWTON_STEPS = 20
-_EPOCHS = 2000
+_DESCENTS = 100
+_LEAST_EPOCHS = 10
 _HALVINGS = 30
 # Keeps a column's step finite where the loss is flat on all its rows.
 _DAMPING = 1e-10
 # Each step down a path multiplies λ by a factor in this range, and the path ends at this share of its start.
-_PATH_FACTORS = (0.5, 0.9)
+_PATH_FACTORS = (0.3, 0.7)
 _PATH_END = 1e-3
 
 
@@ -110,21 +116,30 @@ class SparseModel:
         """Return (d,) ‖w_j‖."""
         return np.bincount(self.columns + 1, _lengths(self.weights), d + 1)[1:]
 
+    def crowded(self) -> bool:
+        """Say whether so much of the working set is in use that it may be holding columns back."""
+        return np.count_nonzero(self.weights.any(axis=0)) > _CROWDED * len(self.columns)
+
     def pull(self, gradient: np.ndarray) -> np.ndarray:
         """Return, for each column of a gradient, the least λ that holds a zero weight at zero."""
         return -gradient[0] if self.positive else _lengths(gradient)
 
     def admit(self, design: Design, pulls: np.ndarray, bound: float) -> bool:
-        """Swap the set's unused columns for the outsiders that pull hardest, if any pulls above `bound`."""
-        outsiders = np.setdiff1d(np.flatnonzero(pulls > bound), self.columns, assume_unique=True)
-        if not len(outsiders):
+        """If a column outside the set pulls above `bound`, swap its unused ones for those that pull hardest."""
+        real, pulling = self.columns >= 0, pulls > bound
+        pulling[self.columns[real]] = False
+        if not pulling.any():
             return False
-        kept = self.weights.any(axis=0) | (self.columns < 0) | (pulls[self.columns] > bound)
-        room = max(np.count_nonzero(kept), _LEAST_ENTRANTS)
-        entrants = outsiders[np.argsort(-pulls[outsiders], kind="stable")[:room]]
+        kept, candidates = self.weights.any(axis=0) | ~real, pulls.copy()
+        candidates[self.columns[kept & real]] = -np.inf
+        room = min(max(np.count_nonzero(kept), _LEAST_ENTRANTS), len(pulls) - np.count_nonzero(kept & real))
+        least = np.partition(candidates, -room)[-room]
+        entrants = np.flatnonzero(candidates >= least)
+        entrants = entrants[np.argsort(-candidates[entrants], kind="stable")[:room]]
         self.columns = np.append(self.columns[kept], entrants)
         m, n = len(self.columns), self.values.shape[1]
-        require_memory(8 * m * (m + 3 * n), f"A linear model of {m:,} columns", "Keep fewer")
+        if m * (m + n) > _SMALL_SET:
+            require_memory(24 * m * (m + n), f"A linear model of {m:,} columns", "Keep fewer")
         self.values = np.vstack([self.values[kept], design.read(entrants)])
         self.weights = np.hstack([self.weights[:, kept], np.zeros((len(self.weights), len(entrants)))])
         return True
@@ -137,20 +152,25 @@ class SparseModel:
             self.converged = self._violation(gradient, penalties) <= tolerance * penalty
             if self.converged:
                 return
-            curved = np.flatnonzero(self.expansion.curvatures)
-            scaled = self.values.take(curved, axis=1)
-            scaled *= np.sqrt(self.expansion.curvatures[curved])
-            gram = scaled @ scaled.T
+            curvatures = self.expansion.curvatures
+            if (curvatures == curvatures[0]).all():
+                gram = self.values @ self.values.T * curvatures[0]
+            else:
+                curved = np.flatnonzero(curvatures)
+                scaled = self.values.take(curved, axis=1) * np.sqrt(curvatures[curved])
+                gram = scaled @ scaled.T
             gram.flat[:: len(gram) + 1] += self.ridge * penalties + _DAMPING
-            target = np.array(self.weights, order="C")
-            _descend(
-                gram,
-                np.ascontiguousarray(gradient),
-                target,
-                penalties,
-                self.positive,
-                tolerance * penalty / 4,
-            )
+            target, gradient = self.weights.copy(), np.ascontiguousarray(gradient)
+            # A descent is given about as much work as solving for its signs would take.
+            epochs = _LEAST_EPOCHS + len(gram) // 50
+            for _ in range(_DESCENTS):
+                if (
+                    _descend(gram, gradient, target, penalties, self.positive, epochs)
+                    <= tolerance * penalty / 4
+                ):
+                    break
+                if len(target) == 1:
+                    _solve_for_signs(gram, gradient[0], target[0], penalties)
             self._step_towards(target, penalties)
 
     def objective(self, penalty: float) -> float:
@@ -198,15 +218,17 @@ def solve(
     start = max(pulls.max(), np.finfo(float).eps)
     penalty, end = (start, start * _PATH_END) if penalty is None else (penalty, penalty)
     sizes, settled = np.zeros(d), False
+    grown: list[SparseModel] = []
     for _ in range(_MOST_CHECKS):
-        lowering = np.count_nonzero(sizes) < wanted and penalty > end
+        short = np.count_nonzero(sizes) < wanted and penalty > end
+        lowering = short and not any(model.crowded() for model in grown)
         if lowering:
             # Fewer columns enter than are pulling, so aim at twice as many as are missing.
             waiting = np.sort(pulls.max(axis=0)[sizes == 0])[-2 * (wanted - np.count_nonzero(sizes)) :][0]
             penalty = max(penalty * np.clip(waiting / penalty, *_PATH_FACTORS), end)
         bound = penalty * (1 + tolerance)
         grown = [model for model, own in zip(models, pulls, strict=True) if model.admit(design, own, bound)]
-        if settled := not grown and not lowering:
+        if settled := not grown and not short:
             break
         for model in models if lowering else grown:
             model.refit(penalty, tolerance)
@@ -225,13 +247,34 @@ def _lengths(columns: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->j", columns, columns))
 
 
+def _solve_for_signs(gram: np.ndarray, gradient: np.ndarray, w: np.ndarray, penalties: np.ndarray) -> None:
+    """Move w to the minimum for its present signs. A weight that reaches zero on the way stays there."""
+    for _ in range(_LEAST_EPOCHS):
+        used = w.nonzero()[0]
+        if not len(used):
+            return
+        rows, start = gram[used], w[used]
+        _, step, failed = dposv(rows[:, used], -gradient[used] - np.copysign(penalties[used], start))
+        if failed:
+            return
+        shrinkage = -step / start
+        first = shrinkage.argmax()
+        if shrinkage[first] > 1:
+            step /= shrinkage[first]
+            step[first] = -start[first]
+        w[used] += step
+        gradient += step @ rows
+        if shrinkage[first] <= 1:
+            return
+
+
 @kernel
 def _descend(
-    gram: np.ndarray, gradient: np.ndarray, W: np.ndarray, penalties: np.ndarray, positive: bool, bound: float
-) -> None:
-    """Step on each column of W in turn, keeping the gradient up to date, until none moves by over `bound`."""
+    gram: np.ndarray, gradient: np.ndarray, W: np.ndarray, penalties: np.ndarray, positive: bool, epochs: int
+) -> float:
+    """Step on each column of W in turn, updating the gradient. Return the last epoch's largest imbalance."""
     free = np.empty(len(W))
-    for _ in range(_EPOCHS):
+    for _ in range(epochs):
         largest = 0.0
         for j in range(len(gram)):
             row, squares = gram[j], 0.0
@@ -247,5 +290,4 @@ def _descend(
                     largest = max(largest, abs(change) * row[j])
                     for other in range(len(row)):
                         slopes[other] += change * row[other]
-        if largest <= bound:
-            return
+    return largest

@@ -7,19 +7,34 @@ kernels. They work in float32 on one panel of columns at a time, and the scaled 
 """
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import dense, is_sparse, spans, take_columns
+from vision_fs.numerics.simd import LANES, aligned_zeros, filled, load, padded, store
 from vision_fs.numerics.threads import thread_map
 
-# Distances want long rows, and margins a panel that fits in the cache.
+# Distances want long rows. Margins keep a row in registers, and the whole panel in the cache.
 _DISTANCE_COLUMNS = 1024
-_MARGIN_COLUMNS = 256
+_MARGIN_COLUMNS = 4 * LANES
 _CACHED_ROWS = 128
+
+
+class Factors(NamedTuple):
+    """The entries of C by row: those of row i are at starts[i]:starts[i + 1]."""
+
+    starts: np.ndarray
+    others: np.ndarray
+    values: np.ndarray
+
+
+def factors_where(kept: np.ndarray, others: np.ndarray, values: np.ndarray) -> Factors:
+    """Return C from (n, k) arrays: row i has values[i, p] in column others[i, p], wherever `kept` is set."""
+    starts = np.append(0, np.count_nonzero(kept, axis=1).cumsum())
+    return Factors(starts, np.broadcast_to(others, kept.shape)[kept], values[kept].astype(np.float32))
 
 
 class RangeScaled:
@@ -29,50 +44,45 @@ class RangeScaled:
         low, high = (end.toarray().ravel() if is_sparse(X) else end for end in (X.min(axis=0), X.max(axis=0)))
         self.X, self.shape, self.low, self.range = X, X.shape, low, high - low
 
-    def panel(self, columns: np.ndarray) -> np.ndarray:
-        """Return these columns of z as a new C-ordered float32 array."""
-        values = dense(take_columns(self.X, columns))
-        values -= self.low[columns]
-        values /= self.range[columns]
-        return values.astype(np.float32, copy=False)
+    def panel(self, columns: np.ndarray, width: int, weights: np.ndarray | float = 1) -> np.ndarray:
+        """Return these columns of z, times their weights, in a float32 array padded with zeros to `width`."""
+        X, panel = self.X, aligned_zeros((self.shape[0], width))
+        if isinstance(X, np.ndarray) and columns[-1] - columns[0] == len(columns) - 1:
+            values = X[:, columns[0] : columns[-1] + 1]
+        else:
+            values = dense(take_columns(X, columns))
+        np.divide(values - self.low[columns], self.range[columns] / weights, out=panel[:, : len(columns)])
+        return panel
 
     def distances(self, weights: np.ndarray) -> np.ndarray:
         """Return the (n, n) float64 distances. A column of weight zero costs nothing."""
         n, used = self.shape[0], np.flatnonzero(weights)
         lower = np.zeros((n, n))
         for some in spans(len(used), _DISTANCE_COLUMNS):
-            panel = self.panel(used[some])
-            panel *= weights[used[some]].astype(np.float32)
-            list(
-                thread_map(lambda first, Z=panel: _add_distances(Z, first, lower), range(0, n, _CACHED_ROWS))
-            )  # type: ignore[misc]
+            panel = self.panel(used[some], padded(len(used[some])), weights[used[some]])
+            list(thread_map(partial(_add_distances, panel, lower), range(0, n, _CACHED_ROWS)))
         return lower + lower.T
 
-    def margins(self, C: csr_array, columns: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the float32 margins of these columns, (n, some of them) at a time."""
-        starts, others, factors = (
-            C.indptr.astype(np.int64),
-            C.indices.astype(np.int64),
-            C.data.astype(np.float32),
-        )
+    def margins(self, C: Factors, columns: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the float32 margins of these rising columns, (n, some of them) at a time."""
 
         def of_panel(some: slice) -> np.ndarray:
-            panel = self.panel(columns[some])
-            margins = np.zeros_like(panel)
-            _add_margins(panel, starts, others, factors, margins)
-            return margins
+            panel = self.panel(columns[some], _MARGIN_COLUMNS)
+            margins = np.empty_like(panel)
+            _margins(panel, C, margins)
+            return margins[:, : len(columns[some])]
 
         return thread_map(of_panel, spans(len(columns), _MARGIN_COLUMNS))
 
-    def mean_margins(self, C: csr_array) -> np.ndarray:
+    def mean_margins(self, C: Factors) -> np.ndarray:
         """Return the (d,) float64 mean over the rows of every column's margins."""
         blocks = self.margins(C, np.arange(self.shape[1]))
         return np.concatenate([block.mean(axis=0, dtype=np.float64) for block in blocks])
 
 
 @kernel
-def _add_distances(Z: np.ndarray, first: int, lower: np.ndarray) -> None:
-    """Add to lower[i, l], for l < i among _CACHED_ROWS rows from `first`. Each value loaded serves four pairs."""
+def _add_distances(Z: np.ndarray, lower: np.ndarray, first: int) -> None:
+    """Add to lower[i, l] for l < i among _CACHED_ROWS rows from `first`, four rows against four at a time."""
     last = len(Z) - 1
     for i in range(first, len(Z), 4):
         a0, a1, a2, a3 = Z[i], Z[min(i + 1, last)], Z[min(i + 2, last)], Z[min(i + 3, last)]
@@ -98,19 +108,22 @@ def _add_gaps(s: Any, a: Any, b: Any) -> Any:
 
 
 @kernel
-def _add_margins(
-    Z: np.ndarray, starts: np.ndarray, others: np.ndarray, factors: np.ndarray, margins: np.ndarray
-) -> None:
+def _margins(Z: np.ndarray, C: Factors, margins: np.ndarray) -> None:
     for i in range(len(Z)):
-        z, total = Z[i], margins[i]
-        rest = starts[i + 1] - (starts[i + 1] - starts[i]) % 4
-        for p in range(starts[i], rest, 4):
-            a, b, c, d = Z[others[p]], Z[others[p + 1]], Z[others[p + 2]], Z[others[p + 3]]
-            fa, fb, fc, fd = factors[p], factors[p + 1], factors[p + 2], factors[p + 3]
-            for j in range(len(z)):
-                x = z[j]
-                total[j] += fa * abs(x - a[j]) + fb * abs(x - b[j]) + fc * abs(x - c[j]) + fd * abs(x - d[j])
-        for p in range(rest, starts[i + 1]):
-            a, fa = Z[others[p]], factors[p]
-            for j in range(len(z)):
-                total[j] += fa * abs(z[j] - a[j])
+        at = i * _MARGIN_COLUMNS
+        a, b, c, d = load(Z, at), load(Z, at + LANES), load(Z, at + 2 * LANES), load(Z, at + 3 * LANES)
+        sum_a = sum_b = sum_c = sum_d = filled(a, 0)
+        others, factors = C.others[C.starts[i] : C.starts[i + 1]], C.values[C.starts[i] : C.starts[i + 1]]
+        for p in range(len(others)):
+            other = others[p] * _MARGIN_COLUMNS
+            sum_a = sum_a + factors[p] * _gap(a, load(Z, other))
+            sum_b = sum_b + factors[p] * _gap(b, load(Z, other + LANES))
+            sum_c = sum_c + factors[p] * _gap(c, load(Z, other + 2 * LANES))
+            sum_d = sum_d + factors[p] * _gap(d, load(Z, other + 3 * LANES))
+        for place, total in enumerate((sum_a, sum_b, sum_c, sum_d)):
+            store(margins, at + place * LANES, total)
+
+
+@kernel
+def _gap(a: Any, b: Any) -> Any:
+    return max(a, b) - min(a, b)

@@ -8,11 +8,11 @@ which each round subtracts the dropped columns, so all the rounds' Gram matrices
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import sgemm
 
 from vision_fs.evaluation.svm_solvers import GramSolver, Rescaled
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.gram import centred_gram
-from vision_fs.numerics.matrices import is_sparse, take_columns
+from vision_fs.numerics.matrices import column_blocks, take_columns
 from vision_fs.numerics.moments import class_moments
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.linear.penalised import one_against_rest
@@ -46,7 +46,7 @@ class SvmRfe(SampledSelector):
             alive = np.sort(order[:size])
             converged = machine.solve(self.C * size, _TOLERANCE, _PASSES).converged
             self.rounds_, unfinished = self.rounds_ + 1, unfinished + (not converged)
-            scores[alive] = machine.squared_weights()[alive]
+            scores[alive] = machine.squared_weights(alive)
             order[:size] = alive[np.argsort(-scores[alive], kind="stable")]
             if size == k:
                 break
@@ -65,25 +65,31 @@ class _Machine(GramSolver):
 
     def __init__(self, X: Any, y: np.ndarray, seed: int) -> None:
         _, (mean,), (variance,) = class_moments(X)
-        self.size = X.shape[1]
+        self.size, self.held = X.shape[1], np.arange(X.shape[1])
         super().__init__(Rescaled(X, mean, (self.size * variance) ** -0.5), seed)
         self.pose(np.where(one_against_rest(y, self.size).T, 1, -1).astype(np.int8, order="C"))
 
-    def squared_weights(self) -> np.ndarray:
-        """Return (d,) Σ w_j² in the units of standardised columns. It means nothing for a dropped one."""
+    def squared_weights(self, alive: np.ndarray) -> np.ndarray:
+        """Return Σ w_j² for the remaining columns, in the units of standardised ones."""
+        if 2 * len(alive) < len(self.held):
+            self.Z, self.held = self._columns(alive), alive
         w = self.weights()[0]
-        return np.einsum("ij,ij->j", w, w) / self.size
+        return np.einsum("ij,ij->j", w, w)[np.searchsorted(self.held, alive)] / self.size
 
     def drop(self, columns: np.ndarray) -> None:
         """Take columns out of the Gram matrix, and rescale so that the last solution is the next start."""
-        Z, growth = self.Z, self.size / (self.size - len(columns))
-        taken = take_columns(Z.X, columns)
-        self.K -= centred_gram(
-            taken.multiply(Z.scale[columns]) if is_sparse(taken) else taken * Z.scale[columns]
-        )  # type: ignore[union-attr]
+        for _, block in column_blocks(self._columns(columns)):
+            self.K = sgemm(-1, block.T, block.T, 1, self.K.T, trans_a=True, overwrite_c=True).T
+        growth = self.size / (self.size - len(columns))
+        # K includes 1 for the intercept, which must not grow.
         self.K *= growth
         self.K -= growth - 1
-        Z.scale *= np.sqrt(growth)
+        self.Z.scale *= np.sqrt(growth)
         self.a /= growth
-        self.f = (self.targets * self.a).T @ self.K
+        support = np.flatnonzero(self.a.any(axis=1))
+        self.f = (self.targets * self.a)[support].T @ self.K[support]
         self.size -= len(columns)
+
+    def _columns(self, columns: np.ndarray) -> Rescaled:
+        places = np.searchsorted(self.held, columns)
+        return Rescaled(take_columns(self.Z.X, places), self.Z.shift[places], self.Z.scale[places])

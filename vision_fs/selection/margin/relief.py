@@ -8,10 +8,9 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.manhattan import RangeScaled
+from vision_fs.numerics.manhattan import RangeScaled, factors_where
 from vision_fs.numerics.neighbours import nearest
 from vision_fs.selection.sampled import SampledSelector
 
@@ -26,15 +25,13 @@ class NearestMargin(SampledSelector):
         """Return sets of (n, k) neighbours, −1 where there is none, each with its (n,) signed weights."""
 
     def rank_sample(self, X: Any, y: Any, k: int) -> np.ndarray:
-        Z, n = RangeScaled(X), len(y)
+        Z = RangeScaled(X)
         distances = Z.distances(np.ones(X.shape[1]))
         np.fill_diagonal(distances, np.inf)
         sets = self.neighbours_of(distances, y)
         others = np.hstack([indices for indices, _ in sets])
         factors = np.hstack([_shared(indices, weights) for indices, weights in sets])
-        found = others >= 0
-        starts = np.append(0, found.sum(axis=1).cumsum())
-        return Z.mean_margins(csr_array((factors[found], others[found], starts), (n, n)))
+        return Z.mean_margins(factors_where(others >= 0, others, factors))
 
 
 def _shared(indices: np.ndarray, weights: np.ndarray) -> np.ndarray:

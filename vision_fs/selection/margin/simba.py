@@ -31,7 +31,7 @@ class Simba(SampledSelector):
     def rank_sample(self, X: Any, y: Any, k: int) -> np.ndarray:
         require_range("passes", self.passes, 1, 1000, whole=True)
         require_range("batch", self.batch, 1, whole=True)
-        Z, w = RangeScaled(X).panel(np.arange(X.shape[1])), np.ones(X.shape[1])
+        Z, w = RangeScaled(X).panel(np.arange(X.shape[1]), X.shape[1]), np.ones(X.shape[1])
         Z -= Z.mean(axis=0)
         rng = np.random.default_rng(self.seed)
         for _ in range(self.passes):

@@ -147,6 +147,6 @@ def by_importance(J: Criterion, subset: np.ndarray) -> dict[int, float]:
 
 
 def settled(values: Any) -> np.ndarray:
-    """Round away the last digits of J, so that subsets of equal worth tie however their values were reached."""
+    """Round away the last digits of J, so that subsets of equal worth tie, however each was valued."""
     fractions, exponents = np.frexp(values)
     return np.ldexp(fractions.round(10), exponents)

@@ -16,6 +16,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
+from vision_fs.errors import VfsError
 from vision_fs.numerics.binning import bin_edges
 from vision_fs.numerics.information import mutual_information
 from vision_fs.numerics.moments import class_moments
@@ -68,7 +69,10 @@ class Function(Criterion):
         self.function = function
 
     def measure(self, subset: np.ndarray) -> float:
-        return float(self.function(np.flatnonzero(subset)))
+        value = float(self.function(np.flatnonzero(subset)))
+        if not np.isfinite(value):
+            raise VfsError(f"The criterion gave {value} for a subset. Make it return a finite number.")
+        return value
 
 
 class Clustering(Function):

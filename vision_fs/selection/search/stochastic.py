@@ -1,4 +1,4 @@
-"""Searches that draw subsets at random: LVF (Liu and Setiono 1996), and genetic (Siedlecki and Sklansky 1989).
+"""Random searches: LVF (Liu and Setiono 1996), and genetic (Siedlecki and Sklansky 1989).
 
 Neither ends on exactly k columns. The subset leads `order_`, and the others follow by relevance.
 """
