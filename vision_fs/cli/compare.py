@@ -21,9 +21,7 @@ def compare(
     task: Annotated[str | None, Option(metavar="NAME", help="classify, retrieve or cluster.")] = None,
     classifier: Annotated[str, Option(metavar="NAME", help="svm or 1nn.")] = "svm",
     coded: Annotated[bool, Option("--coded", help="In retrieval, code the queries too.")] = False,
-    fit_on: Annotated[
-        list[Path] | None, Option(metavar="DATA", help="Fit the methods on other data. Repeat for several.")
-    ] = None,
+    fit_on: options.FitOn = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="DIR", help="Write an HTML report and a CSV file here.")
     ] = None,

@@ -33,7 +33,7 @@ def fit_mixture(
     x: np.ndarray,
     K: int,
     seed: int = 0,
-    tolerance: float = 2e-3,
+    tolerance: float = 0.01,
     rounds: int = 100,
     progress: Progress = silent,
 ) -> Fit:

@@ -53,14 +53,15 @@ def compare(
         split=None if split is None else tidy_split(text_array(_column(split, n, "parts in split"))),
         queries=None if queries is None else _column(queries, n, "marks in queries").astype(bool),
     )
-    others = [] if fit_on is None else [_matrix(fit_on)]
-    if others and others[0].shape[1] != X.shape[1]:
-        raise VfsError(
-            f"X has {X.shape[1]:,} columns and fit_on {others[0].shape[1]:,}. Give the same columns."
-        )
-    return run_comparison(
-        data, request, [Dataset(part, np.arange(part.shape[0])) for part in others], progress
-    ).rows
+    elsewhere = None
+    if fit_on is not None:
+        other = _matrix(fit_on)
+        if other.shape[1] != X.shape[1]:
+            raise VfsError(
+                f"X has {X.shape[1]:,} columns and fit_on {other.shape[1]:,}. Give the same columns."
+            )
+        elsewhere = Dataset(other, np.arange(other.shape[0]))
+    return run_comparison(data, request, elsewhere, progress).rows
 
 
 def _matrix(X: Any) -> Matrix:

@@ -1,8 +1,7 @@
 """`vfs compare`: from files to a comparison and its report."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import nullcontext
 from pathlib import Path
 
 from vision_fs.errors import VfsError
@@ -13,7 +12,7 @@ from vision_fs.workflows.compare.results import Comparison
 from vision_fs.workflows.compare.run import run_comparison
 from vision_fs.workflows.compare.tasks import require_labels
 from vision_fs.workflows.data import Source, read_source, with_vectors
-from vision_fs.workflows.matching import conform
+from vision_fs.workflows.fitting import pooled
 from vision_fs.workflows.report import prepare_folder, write_report
 
 
@@ -35,15 +34,11 @@ def compare_files(
         )
     if output:
         prepare_folder(output, force, *source.files, *fit_on)
-    with ExitStack() as stack:
-        data = stack.enter_context(with_vectors(listed, source, request.seed, progress))
-        fitting = []
-        for beside, other in others:
-            other = stack.enter_context(
-                with_vectors(other, beside, request.seed, progress, True, data.encoder)
-            )
-            fitting.append(replace(other, X=conform(other, Schema.of(data))))
-        comparison = run_comparison(data, request, fitting, progress)
+    with (
+        with_vectors(listed, source, request.seed, progress) as data,
+        pooled(others, Schema.of(data), request.seed, progress) if others else nullcontext() as elsewhere,
+    ):
+        comparison = run_comparison(data, request, elsewhere, progress)
     if output:
         write_report(output, comparison, source.path.resolve().name, force)
     return comparison

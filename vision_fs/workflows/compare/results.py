@@ -93,15 +93,13 @@ class Comparison:
 
     def choice(self, size: int) -> Entry | None:
         """Return the best at a size, unless a method with a much smaller model ties with it."""
-        best, *others = self.at(size) or [None]
-        if best is None:
+        if not self.at(size):
             return None
+        best, *others = self.at(size)
         lighter = (
             entry
             for entry in others
-            if entry
-            and entry["model_bytes"] * MUCH_SMALLER < best["model_bytes"]
-            and not self.leads(best, entry)
+            if entry["model_bytes"] * MUCH_SMALLER < best["model_bytes"] and not self.leads(best, entry)
         )
         return next(lighter, best)
 
@@ -115,13 +113,11 @@ class Comparison:
             return "no method could run"
         best = ran[0]
         control = next((entry for entry in ran if entry["method"] == self.plan.methods[0]), None)
-        if control and len(ran) == 1:
-            return f"only random columns were scored ({_percent(control)})"
-        if control and not self.leads(best, control):
-            return f"nothing is clearly better than random columns ({_percent(control)})"
         sentence = f"use {chosen['method']}: {_percent(chosen)}"
         if full.outcome:
             sentence += f", against {_percent(full)} for the full vectors"
+        if control and len(ran) > 1 and not self.leads(best, control):
+            return f"{sentence}; but nothing is clearly better than random columns ({_percent(control)})"
         if chosen is not best:
             return f"{sentence}; {_priced(best)} is ahead only within the uncertainty"
         light = (entry for entry in ran if entry["model_bytes"] * MUCH_SMALLER < best["model_bytes"])

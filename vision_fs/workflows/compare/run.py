@@ -1,7 +1,6 @@
 """Running every method on every fold."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -10,7 +9,7 @@ import numpy as np
 from vision_fs.errors import VfsError
 from vision_fs.evaluation.splits import Fold
 from vision_fs.numerics.checks import varying_columns
-from vision_fs.numerics.matrices import LazyMatrix, Matrix, Stacked, dense, take_rows
+from vision_fs.numerics.matrices import LazyMatrix, Matrix, dense, take_rows
 from vision_fs.numerics.memory import memory_limit, sample_bytes
 from vision_fs.numerics.threads import thread_count, thread_map
 from vision_fs.progress import Progress, silent
@@ -24,19 +23,19 @@ COPIES_A_JOB = 8  # A generous count of the copies of the data that one fit hold
 
 
 def run_comparison(
-    data: Dataset, request: Request, fit_on: Sequence[Dataset] = (), progress: Progress = silent
+    data: Dataset, request: Request, fit_on: Dataset | None = None, progress: Progress = silent
 ) -> Comparison:
-    """Compare methods on `data`. They are fitted on any `fit_on`, which has the same columns."""
+    """Compare methods on `data`. They are fitted on `fit_on`, in the same columns, if it is given."""
     data = replace(data, X=_held_if_small(data.X))
     name = task_name(request, data)
     plan = make_plan(request, data, name)
-    task = TASKS[name](data, request, plan.unit, bool(fit_on))
+    task = TASKS[name](data, request, plan.unit, fit_on is not None)
     if data.chosen_with is not None and any(data.chosen_with[fold.scored].any() for fold in task.folds):
         raise VfsError(
             "These columns were chosen with the labels that would be scored, so every score would be too high. "
             "Compare on the original data, with --features."
         )
-    elsewhere = _pooled(fit_on) if fit_on else None
+    elsewhere = fit_on and replace(fit_on, X=_held_if_small(fit_on.X))
     uses = {method: label_use(method) for method in (FULL, *plan.methods)}
 
     def run_job(job: tuple[str, int]) -> dict[int, Trial | VfsError]:
@@ -47,7 +46,7 @@ def run_comparison(
         return _trials(method, plan, task, fold, training)
 
     jobs = list(product(uses, range(len(task.folds))))
-    size = 4 * data.X.shape[1] * sum(part.X.shape[0] for part in (data, *fit_on))
+    size = 4 * data.X.shape[1] * sum(part.X.shape[0] for part in (data, fit_on) if part)
     # Jobs share the threads best, but large ones go one at a time, each with all the threads.
     side_by_side = thread_count() * COPIES_A_JOB * size < memory_limit()
     results = thread_map(run_job, jobs, ahead=len(jobs)) if side_by_side else map(run_job, jobs)
@@ -73,18 +72,6 @@ def _held_if_small(X: Matrix) -> Matrix:
     if not isinstance(X, LazyMatrix) and not varying_columns(X).any():
         raise VfsError("Every row is the same, so there is nothing to compare. Give rows that differ.")
     return X
-
-
-def _pooled(parts: Sequence[Dataset]) -> Dataset:
-    """Return the training rows of several data sets as one. Their classes stay apart."""
-    matrices, labels = [], []
-    for number, part in enumerate(parts):
-        rows = part.training_rows()
-        matrices.append(take_rows(part.X, rows))
-        known = [""] * len(rows) if part.labels is None else part.labels[rows]
-        labels += [label and f"{number}/{label}" for label in known]
-    X = _held_if_small(Stacked(matrices) if len(matrices) > 1 else matrices[0])
-    return Dataset(X, ids=np.arange(len(labels)), labels=np.array(labels, object))
 
 
 def _training(source: Dataset, rows: np.ndarray, with_labels: bool, seed: int) -> Training:
