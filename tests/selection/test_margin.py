@@ -48,7 +48,7 @@ def test_the_kernels_across_panels_and_ragged_edges(threads):
     X, w, C = rng.normal(size=(135, 1200)), rng.random(1200).round(1), rng.normal(size=(135, 135))
     with threadpool_limits(threads):
         distances = RangeScaled(X).distances(w)
-        margins = RangeScaled(X[:, :70]).mean_margins(factors_where(C > 0, np.arange(135), C))
+        margins = RangeScaled(X).mean_margins(factors_where(C > 0, np.arange(135), C), np.arange(70))
     Z = scaled(X)
     np.testing.assert_allclose(distances, cdist(Z, Z, "cityblock", w=w), rtol=1e-5)
     expected = np.einsum("il,ilj->j", np.maximum(C, 0), abs(Z[:, None, :70] - Z[:, :70])) / 135
@@ -95,9 +95,12 @@ def test_logo_ends_at_a_fixed_point_of_its_round(table):
     np.testing.assert_allclose(w, best.x, atol=0.03)
 
 
-def test_logo_keeps_the_useful_columns_as_it_sets_others_aside(monkeypatch):
+@pytest.mark.parametrize("method", ["irelief", "logo"])
+def test_the_useful_columns_stay_as_others_are_set_aside(method, monkeypatch):
     monkeypatch.setattr(iterative, "_FULL_COLUMNS", 4)
-    assert set(make_selector("logo").fit(*xor()).order_[:2]) == {3, 11}
+    selector = make_selector(method).fit(*xor())
+    assert set(selector.order_[:2]) == {3, 11}
+    assert "narrowed to 4 of 22" in selector.notes_[-1]
 
 
 def test_simba_with_a_batch_of_one_is_the_papers_method(table):

@@ -92,6 +92,21 @@ def test_a_perfect_column_is_first_and_its_score_is_valid_json(method):
     json.dumps(selector.scores_.tolist(), allow_nan=False)
 
 
+@pytest.mark.parametrize("method", ["ttest", "fisher", "pearson"])
+def test_moment_scores_read_a_file_once(method):
+    class Counted(OnDisk):
+        values = 0
+
+        def read(self, *where):
+            block = super().read(*where)
+            self.values += block.size
+            return block
+
+    X, y = mixed_table(3)
+    scores(method, file := Counted(X), y)
+    assert file.values == X.size
+
+
 def test_a_large_file_places_edges_on_a_sample_and_counts_every_row(monkeypatch):
     monkeypatch.setattr(counts, "_SAMPLE_VALUES", 1)
     rng = np.random.default_rng(0)

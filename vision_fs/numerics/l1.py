@@ -125,7 +125,7 @@ class SparseModel:
         return -gradient[0] if self.positive else _lengths(gradient)
 
     def admit(self, design: Design, pulls: np.ndarray, bound: float) -> bool:
-        """If a column outside the set pulls above `bound`, swap its unused ones for those that pull hardest."""
+        """If an outsider pulls above `bound`, swap the set's unused columns for those that pull hardest."""
         real, pulling = self.columns >= 0, pulls > bound
         pulling[self.columns[real]] = False
         if not pulling.any():

@@ -74,9 +74,9 @@ class RangeScaled:
 
         return thread_map(of_panel, spans(len(columns), _MARGIN_COLUMNS))
 
-    def mean_margins(self, C: Factors) -> np.ndarray:
-        """Return the (d,) float64 mean over the rows of every column's margins."""
-        blocks = self.margins(C, np.arange(self.shape[1]))
+    def mean_margins(self, C: Factors, columns: np.ndarray) -> np.ndarray:
+        """Return the float64 mean over the rows of each of these columns' margins."""
+        blocks = self.margins(C, columns)
         return np.concatenate([block.mean(axis=0, dtype=np.float64) for block in blocks])
 
 

@@ -4,8 +4,9 @@ Under the distance Σ_j w_j|x_ij − x_lj|, hits and misses get probabilities pr
 Row i's margin is the vector z_i = E|x_i − miss| − E|x_i − hit|. Each round finds the margins, O(n²d), and
 from them new weights. No objective falls across rounds, so `changes_` records how far w moved in each.
 
-The papers' rounds can swing between two states for ever. Here each swing halves the stride that is taken
-towards the new weights, which leaves the fixed points as they were.
+There are two departures. The papers' rounds can swing between two states for ever, so here each swing halves
+the stride towards the new weights, which leaves the fixed points as they were. And while over 2,048 columns
+are left, each round sets the worse half aside; those are ranked by how long they lasted.
 """
 
 from abc import abstractmethod
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.hits import soft_neighbours
+from vision_fs.numerics.hits import SoftNeighbours, soft_neighbours
 from vision_fs.numerics.l1 import Design, SparseModel, logistic, solve
 from vision_fs.numerics.manhattan import Factors, RangeScaled, factors_where
 from vision_fs.selection.base import Ranking
@@ -23,8 +24,8 @@ from vision_fs.selection.sampled import SampledSelector
 # A neighbour with less than this share of an even probability is left out: 0.1% of the mass at most.
 _NEGLIGIBLE = 1e-3
 _LEAST_WIDTH = 1e-9
+# I-Relief's default width, as a share of the spread of distances. At twice this it misses XOR.
 _WIDTH_SHARE = 0.25
-# On more columns than this, each round of LOGO sets aside the worse half.
 _FULL_COLUMNS = 2048
 _LOGISTIC_TOLERANCE = 1e-3
 # A round that undoes more than this share of the one before is swinging about the solution.
@@ -38,35 +39,39 @@ class IterativeMargin(SampledSelector):
     tolerance: float = 1e-3
 
     @abstractmethod
-    def weigh(self, Z: RangeScaled, y: np.ndarray, k: int) -> np.ndarray | Ranking:
-        """Run rounds until `finished`."""
+    def start(self, Z: RangeScaled) -> np.ndarray:
+        """Check the options, set `width_`, and return the first weights."""
 
-    def rank_sample(self, X: Any, y: Any, k: int) -> np.ndarray | Ranking:
+    @abstractmethod
+    def refit(self, Z: RangeScaled, pool: np.ndarray, near: SoftNeighbours) -> tuple[np.ndarray, np.ndarray]:
+        """Return the new weights and the scores of the columns in `pool`."""
+
+    def rank_sample(self, X: Any, y: Any, k: int) -> Ranking:
         require_range("rounds", self.rounds, 1, 10_000, whole=True)
         require_range("tolerance", self.tolerance, 0)
+        Z, d = RangeScaled(X), X.shape[1]
+        w, scores, order, size = self.start(Z), np.zeros(d), np.arange(d), d
+        step, stride = np.zeros(d), 1.0
+        self.width_: float
         self.changes_: list[float] = []
-        return self.weigh(RangeScaled(X), y, k)
-
-    def finished(self, before: np.ndarray, after: np.ndarray) -> bool:
-        """Record a round's weights, and say whether it is the last."""
-        self.changes_.append(float(np.linalg.norm(after - before)))
-        if self.changes_[-1] <= self.tolerance * np.linalg.norm(after) or not after.any():
-            return True
-        if len(self.changes_) == self.rounds:
+        for _ in range(self.rounds):
+            pool, fitted = np.sort(order[:size]), np.zeros(d)
+            fitted[pool], scores[pool] = self.refit(Z, pool, soft_neighbours(Z.distances(w), y, self.width_))
+            order[:size] = pool[np.argsort(-scores[pool], kind="stable")]
+            previous, step = step, fitted - w
+            self.changes_.append(float(np.linalg.norm(step)))
+            if self.changes_[-1] <= self.tolerance * np.linalg.norm(fitted) or not fitted.any():
+                break
+            if step @ previous < -_SWING * (previous @ previous):
+                stride /= 2
+            size = min(size, max(size // 2, _FULL_COLUMNS))
+            w += stride * step
+            w[order[size:]] = 0
+        else:
             self.notes_.append(f"stopped at rounds={self.rounds}, short of tolerance={self.tolerance:g}")
-        return len(self.changes_) == self.rounds
-
-
-class _Stride:
-    def __init__(self) -> None:
-        self.share, self.last = 1.0, np.zeros(1)
-
-    def towards(self, w: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-        step = fitted - w
-        if (step * self.last).sum() < -_SWING * (self.last @ self.last):
-            self.share /= 2
-        self.last = step
-        return w + self.share * step
+        if len(pool) < d:
+            self.notes_.append(f"narrowed to {len(pool):,} of {d:,} columns, by half a round")
+        return Ranking(scores, order)
 
 
 def _thinned(C: np.ndarray) -> Factors:
@@ -77,60 +82,49 @@ class IRelief(IterativeMargin):
     """Relief repeated under its own weights, with soft neighbours and outliers discounted.
 
     With γ_i the share of row i's kernel mass that falls on hits, ν = mean γ_i z_i and w = ν⁺/‖ν⁺‖. The score
-    is ν. By default σ, the `width`, is half the standard deviation of the first round's distances.
+    is ν. By default σ, the `width`, is a quarter of the standard deviation of the first round's distances.
     """
 
     width: float | None = None
 
-    def weigh(self, Z: RangeScaled, y: np.ndarray, k: int) -> np.ndarray:
-        w = np.full(Z.shape[1], Z.shape[1] ** -0.5)
-        distances, width, stride = Z.distances(w), self.width, _Stride()
+    def start(self, Z: RangeScaled) -> np.ndarray:
+        (n, d), width = Z.shape, self.width
+        w = np.full(d, d**-0.5)
         if width is None:
-            width = max(distances[~np.eye(len(y), dtype=bool)].std() * _WIDTH_SHARE, _LEAST_WIDTH)
+            width = max(_WIDTH_SHARE * Z.distances(w)[np.tri(n, k=-1, dtype=bool)].std(), _LEAST_WIDTH)
             self.notes_.append(f"width {width:.3g}")
         require_range("width", width, _LEAST_WIDTH, 1e9)
-        while True:
-            hits, misses, inliers = soft_neighbours(distances, y, width)
-            scale = inliers.max() or 1
-            factors = (misses - hits) * (inliers / scale)[:, None]
-            # A difference is the same from either end, so each pair is taken once.
-            margin = Z.mean_margins(_thinned(np.tril(factors + factors.T, -1))) * scale
-            fitted = np.maximum(margin, 0)
-            fitted /= np.linalg.norm(fitted) or 1
-            if self.finished(w, fitted):
-                return margin
-            w = stride.towards(w, fitted)
-            distances = Z.distances(w)
+        self.width_ = width
+        return w
+
+    def refit(self, Z: RangeScaled, pool: np.ndarray, near: SoftNeighbours) -> tuple[np.ndarray, np.ndarray]:
+        scale = near.hit_share.max() or 1
+        C = (near.misses - near.hits) * (near.hit_share / scale)[:, None]
+        # A difference is the same from either end, so each pair is taken once.
+        margin = Z.mean_margins(_thinned(np.tril(C + C.T, -1)), pool)
+        positive = np.maximum(margin, 0)
+        return positive / (np.linalg.norm(positive) or 1), margin * scale
 
 
 class Logo(IterativeMargin):
     """Sparse weights that give the rows a large local margin, by ℓ1 logistic regression.
 
     Each round minimises Σ log(1 + exp(−wᵀz_i)) + λΣw_j over w ≥ 0, where λ is `penalty` and σ is `width`.
-    The score is w_j or, where that is zero, how far the column is from entering (negative). The paper drops
-    such columns at once; here only the worse half goes each round, and only while over 2,048 are left.
+    The score is w_j or, where that is zero, how far the column is from entering (negative).
     """
 
     tolerance: float = 1e-2
     width: float = 2.0
     penalty: float = 1.0
 
-    def weigh(self, Z: RangeScaled, y: np.ndarray, k: int) -> Ranking:
+    def start(self, Z: RangeScaled) -> np.ndarray:
         require_range("width", self.width, _LEAST_WIDTH, 1e9)
         require_range("penalty", self.penalty, 1e-6, 1e9)
-        n, d = Z.shape
-        w, scores = np.ones(d), np.zeros(d)
-        order, size, stride = np.arange(d), d, _Stride()
-        while True:
-            pool = np.sort(order[:size])
-            hits, misses, _ = soft_neighbours(Z.distances(w), y, self.width)
-            margins = Design(np.hstack(list(Z.margins(_thinned(misses - hits), pool))), standardise=False)
-            model = SparseModel(logistic, (1, n), positive=True)
-            solution = solve(margins, [model], _LOGISTIC_TOLERANCE, self.penalty)
-            fitted = np.zeros(d)
-            fitted[pool], scores[pool] = solution.sizes, solution.scores
-            order[:size] = pool[np.argsort(-solution.scores, kind="stable")]
-            if self.finished(w, fitted):
-                return Ranking(scores, order)
-            w = stride.towards(w, fitted)
-            size = min(size, max(size // 2, _FULL_COLUMNS, np.count_nonzero(fitted)))
+        self.width_ = self.width
+        return np.ones(Z.shape[1])
+
+    def refit(self, Z: RangeScaled, pool: np.ndarray, near: SoftNeighbours) -> tuple[np.ndarray, np.ndarray]:
+        margins = np.hstack(list(Z.margins(_thinned(near.misses - near.hits), pool)))
+        model = SparseModel(logistic, (1, len(margins)), positive=True)
+        solution = solve(Design(margins, standardise=False), [model], _LOGISTIC_TOLERANCE, self.penalty)
+        return solution.sizes, solution.scores

@@ -31,7 +31,7 @@ class NearestMargin(SampledSelector):
         sets = self.neighbours_of(distances, y)
         others = np.hstack([indices for indices, _ in sets])
         factors = np.hstack([_shared(indices, weights) for indices, weights in sets])
-        return Z.mean_margins(factors_where(others >= 0, others, factors))
+        return Z.mean_margins(factors_where(others >= 0, others, factors), np.arange(X.shape[1]))
 
 
 def _shared(indices: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from vision_fs.numerics.matrices import Matrix, spans
+from vision_fs.numerics.matrices import Matrix, is_sparse, spans
 from vision_fs.numerics.moments import class_moments
 from vision_fs.selection.base import Selector
 
@@ -27,8 +27,16 @@ class MomentScore(Selector):
     def score_moments(self, counts: np.ndarray, gaps: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Return the scores, given (c, 1) n_k, and (c, columns) μ_k − μ and v_k."""
 
+    def survey(self, X: Matrix, y: Any) -> np.ndarray:
+        """The moments show which columns vary, so only a sparse or faulty matrix is read again."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            _, means, variances = self._moments = class_moments(X, y)
+        if is_sparse(X) or not np.isfinite(variances).all():
+            return super().survey(X, y)
+        return variances.any(axis=0) | (means != means[0]).any(axis=0)
+
     def rank(self, X: Matrix, y: Any, k: int) -> np.ndarray:
-        moments, scores = class_moments(X, y), np.empty(X.shape[1])
+        moments, scores = vars(self).pop("_moments"), np.empty(X.shape[1])
         counts = moments.counts[:, None].astype(np.float64)
         for columns in spans(len(scores), _CACHED_VALUES // len(counts)):
             gaps = moments.means[:, columns] - moments.means[0, columns]
