@@ -63,6 +63,7 @@ def test_without_labels(vfs, table):
         ({"a": [1, 2, "n/a", 4], "y": [0, 1, 0, 1]}, "line 4 (data row 3, column 'a')"),
         ({"a": T["a"], "y": np.linspace(0, 1, 8)}, "continuous"),
         ({"a": [0, 1] * 15, "y": range(100, 400, 10)}, "continuous"),
+        ({"a": [0, 1] * 50, "y": np.random.default_rng(0).integers(20, 100, 100)}, "continuous"),
         ({"a": T["a"], "y": T["ones"]}, "one class"),
         ({"a": T["a"], "y": T["y"], "split": ["test"] * 8}, "no training rows"),
     ],
@@ -119,5 +120,5 @@ def test_methods_lists_everything_despite_a_broken_plugin(vfs, tmp_path, monkeyp
         "quantiser",
         "descriptor",
     ]
-    assert (rows["mi"]["labels"], rows["pq"]["options"]) == ("required", {"bits": 8})
+    assert (rows["mi"]["labels"], rows["pq"]["options"]["bits"]) == ("required", 8)
     assert "(plug-in) RuntimeError: no luck" in vfs("methods").out

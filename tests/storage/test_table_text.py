@@ -179,6 +179,11 @@ def test_labels_that_differ_in_case_or_are_missing(read):
     assert labels.tolist() == ["A", "a", "", "", "café", "café"]
 
 
+def test_a_stray_label_is_pointed_out(read, caplog):
+    assert read("a,label\n1,cat\n1,cat\0\n2,dog\n2,dog\n2,dgo\n").labels[1] == "cat"
+    assert "check its spelling: 'dgo'" in caplog.text
+
+
 def test_no_header(read):
     data = read("5.1,3.5,setosa\n4.9,3.0,setosa\n6.2,2.9,virginica\n")
     assert (data.X.shape, data.names, data.labels[0]) == ((3, 2), None, "setosa")

@@ -23,8 +23,8 @@ from vision_fs.workflows.matching import conform
 
 log = logging.getLogger(__name__)
 
-# With fewer rows than this, classes of one may be all that a small table has.
-_MIN_ROWS_TO_JUDGE_LABELS = 20
+# Fewer classes of one row than this may be all that a small table has.
+_MANY_LONE_LABELS = 15
 
 
 def uses_labels(data: Dataset, need: str, method: str) -> bool:
@@ -41,13 +41,20 @@ def uses_labels(data: Dataset, need: str, method: str) -> bool:
         raise VfsError(f"{method} needs labels, and the training rows have none. {advice}.")
     if need == "unused" or data.labels is None or not len(rows):
         return False
-    alone = sum(count == 1 for count in Counter(data.labels[rows]).values())
-    if len(rows) >= _MIN_ROWS_TO_JUDGE_LABELS and 2 * alone > len(rows):
+    _refuse_measurements(data.labels[rows])
+    return True
+
+
+def _refuse_measurements(labels: np.ndarray) -> None:
+    """Names, and whole numbers such as prices or ages in days, make many classes of one row."""
+    counts = Counter(labels)
+    alone = sum(count == 1 for count in counts.values())
+    many_numbers = 5 * len(counts) > len(labels) and all(label.lstrip("-").isdecimal() for label in counts)
+    if alone >= _MANY_LONE_LABELS and (2 * alone > len(labels) or (many_numbers and 4 * alone > len(counts))):
         raise VfsError(
-            f"{alone:,} of {len(rows):,} rows have a label that no other has: these are continuous values "
+            f"{alone:,} of {len(labels):,} rows have a label that no other has: these are continuous values "
             "or names, not classes. Group them into classes, or choose other labels."
         )
-    return True
 
 
 def fitting_rows(data: Dataset, labelled: bool, method: str) -> tuple[Matrix, np.ndarray | None]:

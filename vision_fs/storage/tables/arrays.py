@@ -56,7 +56,7 @@ class ArrayOnDisk(LazyMatrix):
 def read_npy(path: Path, roles: Roles, transpose: bool) -> Dataset:
     """Read one matrix, whose columns are called x0, x1 and so on, or an array of records."""
     with parsing("a NumPy array of numbers"):
-        X = np.load(path, mmap_mode="r")
+        X = np.lib.format.open_memmap(path, "r")
         fields = X.dtype.names
     if fields and X.ndim == 1 and not transpose:
         return to_dataset(TypedColumns(list(fields), [X[name] for name in fields]), roles)
@@ -148,7 +148,9 @@ def checked_sparse(X: Any, dtype: np.dtype) -> Any:
     """Return a finite CSR array whose indices are all in range."""
     from scipy.sparse import csr_array
 
-    require_memory(100 * sum(X.shape), f"indexing {X.shape[0]:,} × {X.shape[1]:,} values", "Use fewer")
+    require_memory(
+        100 * sum(X.shape), f"indexing {X.shape[0]:,} × {X.shape[1]:,} values", "Number the columns from 1"
+    )
     if hasattr(X, "check_format"):
         X.check_format(full_check=True)
     X = csr_array(X, dtype=dtype)

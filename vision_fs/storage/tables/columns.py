@@ -6,6 +6,7 @@ Whatever is decided without being asked for is said in the log.
 import logging
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -49,7 +50,9 @@ class Columns(ABC):
 
     def __init__(self, n_rows: int, header: list[str] | None, numeric: np.ndarray) -> None:
         self.n_rows, self.header, self.numeric = n_rows, header, numeric
-        self.names = [name or f"x{j}" for j, name in enumerate(header or [""] * len(numeric))]
+        self.names = [f"x{j}" for j in range(len(numeric))]
+        if header:
+            self.names = [name or f"unnamed{j}" for j, name in enumerate(header)]
 
     @abstractmethod
     def text(self, column: int) -> np.ndarray:
@@ -146,8 +149,12 @@ def checked_labels(cells: np.ndarray, name: str) -> np.ndarray | None:
         raise VfsError(
             f"in {name!r}: {error} If these are not labels, rename them or give --label."
         ) from error
-    if n_missing := int((labels == "").sum()):
+    counts = Counter(labels)
+    if n_missing := counts.pop("", 0):
         log.warning(f"{n_missing:,} of {len(labels):,} rows have no label in {name!r}.")
+    lone = [label for label, count in counts.items() if count == 1]
+    if 0 < 2 * len(lone) < len(counts):
+        log.warning(f"Each of these labels is on one row only, so check its spelling: {listing(lone)}.")
     return labels if n_missing < len(labels) else None
 
 

@@ -54,7 +54,7 @@ def table_format(path: Path) -> str:
     if name := _format(path):
         return name
     raise VfsError(
-        "the name does not give a table format. End it in .csv, .tsv, .txt, .svm (each may add .gz), "
+        "the name does not give a table format. Tables end in .csv, .tsv, .txt, .svm (each may add .gz), "
         ".xlsx, .parquet, .npy, .npz, .mat or .h5."
     )
 

@@ -186,7 +186,8 @@ def _numbers_are_names(grid: Grid, at: np.ndarray, numeric: np.ndarray, roles: R
         return False
     counts_up = first[numeric].tolist() == list(map(str, range(len(top))))
     if len(top) < _LONG_RUN:
-        return counts_up and bool((below % 1).any())
+        # 0,1,2 is what pandas writes, unless the rows below are made of the same few codes.
+        return counts_up and not np.isin(below, top).all()
     if _is_run(top):
         return not _is_run(below)
     # Catalogue numbers, as of genes, are whole and never repeat. Long rows of counts do repeat.

@@ -63,7 +63,7 @@ def tidy_labels(cells: np.ndarray) -> np.ndarray:
     classes: dict[str, str] = {}
     spelling = {}
     for cell, _ in counts.most_common():
-        label = re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", unicodedata.normalize("NFC", cell).strip())
+        label = re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", unicodedata.normalize("NFC", cell).strip("\0").strip())
         spelling[cell] = "" if label.lower() in MISSING else classes.setdefault(_class_key(label), label)
         if spelling[cell] not in ("", label):
             log.warning(f"The label {label!r} is taken to be {spelling[cell]!r}.")
