@@ -23,9 +23,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import Job, Race, require
 from vision_fs import make_selector
+from vision_fs.evaluation.splits import stratified_folds
 from vision_fs.numerics.binning import bin_edges
 from vision_fs.numerics.scaling import standardise
-from vision_fs.selection.search.criteria import Discriminant
 
 K = 100
 TABLES = ("warpPIE10P", "COIL20")
@@ -281,7 +281,7 @@ def l1_svm(X: np.ndarray, y: np.ndarray) -> Race:
 
 def wrapper_check(X: np.ndarray, y: np.ndarray) -> Callable[[Any, Any], str]:
     def check(selector: Any, _: Any) -> str:
-        folds = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in Discriminant(X[:, :1], y, 0).folds]
+        folds = stratified_folds(np.arange(len(y)), y, 0)
         guesses = cross_val_predict(LinearDiscriminantAnalysis(), selector.transform(X), y, cv=folds)
         accuracy = balanced_accuracy_score(y, guesses)
         finding = f"accuracy {selector.value_:.3f}, and {accuracy:.3f} by scikit-learn"

@@ -11,6 +11,7 @@ from sklearn.preprocessing import scale
 
 from tests.selection.problems import PLANTED, bin_numbers, clusters, mixed_table, shifted_means, xor
 from vision_fs import VfsError, make_selector
+from vision_fs.evaluation.splits import stratified_folds
 from vision_fs.selection.search import criteria
 
 
@@ -38,8 +39,7 @@ def accuracy(classifier, X, y, folds):
 
 
 def lda(X, y):
-    folds = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in criteria.Discriminant(X, y, 0).folds]
-    return accuracy(LinearDiscriminantAnalysis(), X, y, folds)
+    return accuracy(LinearDiscriminantAnalysis(), X, y, stratified_folds(np.arange(len(y)), y, 0))
 
 
 @pytest.mark.parametrize(

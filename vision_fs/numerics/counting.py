@@ -175,11 +175,11 @@ class _SparseBins(Bins):
     """Stores only the values outside the bin that holds zero, whose counts are what is left of each group."""
 
     def __init__(self, X: Any, edges: np.ndarray) -> None:
-        super().__init__(*X.shape, len(edges) + 1)
+        super().__init__(X.shape[0], X.shape[1], len(edges) + 1)
         self.zero_bins = (edges < 0).sum(axis=0)
         stored = X.tocoo(copy=True)
         stored.sum_duplicates()
-        bins = sum(stored.data > edge[stored.col] for edge in edges)
+        bins = np.sum([stored.data > edge[stored.col] for edge in edges], axis=0)
         kept = bins != self.zero_bins[stored.col]
         cells = stored.col[kept].astype(np.int64) * self.levels + bins[kept]
         ones = np.ones(len(cells), np.int32)

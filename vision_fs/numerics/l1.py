@@ -25,6 +25,7 @@ from vision_fs.numerics.moments import class_moments
 _LEAST_ENTRANTS = 30
 # A working set of fewer values than this is not worth a look at the memory.
 _SMALL_SET = 1 << 22
+# A path waits at its λ while more than this share of a working set is in use.
 _CROWDED = 0.8
 _MOST_CHECKS = 200
 _NEWTON_STEPS = 20
@@ -118,7 +119,7 @@ class SparseModel:
 
     def crowded(self) -> bool:
         """Say whether so much of the working set is in use that it may be holding columns back."""
-        return np.count_nonzero(self.weights.any(axis=0)) > _CROWDED * len(self.columns)
+        return int(self.weights.any(axis=0).sum()) > _CROWDED * len(self.columns)
 
     def pull(self, gradient: np.ndarray) -> np.ndarray:
         """Return, for each column of a gradient, the least λ that holds a zero weight at zero."""
@@ -132,7 +133,7 @@ class SparseModel:
             return False
         kept, candidates = self.weights.any(axis=0) | ~real, pulls.copy()
         candidates[self.columns[kept & real]] = -np.inf
-        room = min(max(np.count_nonzero(kept), _LEAST_ENTRANTS), len(pulls) - np.count_nonzero(kept & real))
+        room = min(max(int(kept.sum()), _LEAST_ENTRANTS), len(pulls) - int((kept & real).sum()))
         least = np.partition(candidates, -room)[-room]
         entrants = np.flatnonzero(candidates >= least)
         entrants = entrants[np.argsort(-candidates[entrants], kind="stable")[:room]]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vision_fs.numerics.jit import kernel
-from vision_fs.numerics.matrices import Matrix, is_sparse, row_blocks
+from vision_fs.numerics.matrices import BLOCK_VALUES, Matrix, is_sparse, row_blocks
 from vision_fs.numerics.memory import require_memory
 
 # The sums of one class over this many columns stay in cache while its rows go by.
@@ -36,7 +36,7 @@ def class_moments(X: Matrix, y: np.ndarray | None = None) -> Moments:
         return _sparse_moments(X, y, counts)
     shifts, means, variances = np.zeros(shape), np.zeros(shape), np.zeros(shape)
     started = np.zeros(len(counts), bool)
-    for rows, block in [(slice(None), X)] if _ready(X) else row_blocks(X):
+    for rows, block in row_blocks(X, X.shape[0] * X.shape[1] if _ready(X) else BLOCK_VALUES):
         block = block if _ready(block) else np.ascontiguousarray(block, np.float64)
         _add_rows(block, y[rows], np.argsort(y[rows], kind="stable"), started, shifts, means, variances)
     means /= counts[:, None]

@@ -36,7 +36,8 @@ class MomentScore(Selector):
         return variances.any(axis=0) | (means != means[0]).any(axis=0)
 
     def rank(self, X: Matrix, y: Any, k: int) -> np.ndarray:
-        moments, scores = vars(self).pop("_moments"), np.empty(X.shape[1])
+        moments, scores = self._moments, np.empty(X.shape[1])
+        del self._moments
         counts = moments.counts[:, None].astype(np.float64)
         for columns in spans(len(scores), _CACHED_VALUES // len(counts)):
             gaps = moments.means[:, columns] - moments.means[0, columns]

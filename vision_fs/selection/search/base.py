@@ -7,7 +7,7 @@ the criterion ties, as accuracies often do, the more relevant column wins.
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -25,7 +25,7 @@ from vision_fs.selection.spectral.criterion import cluster_criterion
 from vision_fs.selection.spectral.filters import LaplacianScore
 
 CriterionName = Literal["mahalanobis", "information", "consistency", "lda", "1nn", "svm", "cluster"]
-CriterionChoice = CriterionName | Callable[[np.ndarray, np.ndarray], float] | BaseEstimator
+CriterionChoice: TypeAlias = CriterionName | Callable[[np.ndarray, np.ndarray], float] | BaseEstimator
 
 _NAMED: dict[str, type[Criterion]] = {
     "mahalanobis": criteria.Mahalanobis,
@@ -142,8 +142,8 @@ class SubsetSearch(Selector):
 def by_importance(J: Criterion, subset: np.ndarray) -> dict[int, float]:
     """Return the fall in J if each member alone were removed, largest first."""
     members = np.flatnonzero(subset)
-    falls = J.value(subset) - (J.flips(subset, members) if len(members) > 1 else np.zeros(1))
-    return {members[place]: falls[place] for place in np.argsort(-settled(falls), kind="stable")}
+    falls = settled(J.value(subset)) - settled(J.flips(subset, members) if len(members) > 1 else [0.0])
+    return {members[place]: falls[place] for place in np.argsort(-falls, kind="stable")}
 
 
 def settled(values: Any) -> np.ndarray:

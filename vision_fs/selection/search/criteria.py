@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.base import clone
 
 from vision_fs.errors import VfsError
+from vision_fs.evaluation.splits import stratified_folds
 from vision_fs.numerics.binning import bin_edges
 from vision_fs.numerics.information import mutual_information
 from vision_fs.numerics.moments import class_moments
@@ -24,7 +25,6 @@ from vision_fs.numerics.neighbours import nearest_neighbours
 from vision_fs.numerics.scaling import standardise
 from vision_fs.numerics.sweeps import SweepTable
 
-_FOLDS = 5
 # Added to the variances of standardised columns. The first also damps chance fits when k is near n; the
 # second only keeps copies of a column from making the covariance singular.
 _MAHALANOBIS_RIDGE = 0.1
@@ -134,14 +134,13 @@ class Consistency(PatternCriterion):
 
 
 class Accuracy(Criterion):
-    """Each class is dealt evenly, in a random order, into the folds."""
+    """`worth` is what each row adds to the mean per-class accuracy if it is classed rightly."""
 
     def __init__(self, X: np.ndarray, y: np.ndarray, seed: int) -> None:
         super().__init__(X.shape[1])
         self.X, self.y, sizes = X, y, np.bincount(y)
         self.worth = 1 / (sizes[y] * len(sizes))
-        dealt = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
-        self.folds = [np.isin(np.arange(len(y)), dealt[fold::_FOLDS]) for fold in range(min(_FOLDS, len(y)))]
+        self.folds = stratified_folds(np.arange(len(y)), y, seed)
 
 
 class NearestNeighbour(Accuracy):
@@ -164,14 +163,15 @@ class Classifier(Accuracy):
         self.classifier = classifier
 
     def measure(self, subset: np.ndarray) -> float:
-        X, guesses = self.X[:, subset], np.empty_like(self.y)
-        for held in self.folds:
-            known = self.y[~held]
-            one_class = (known == known[0]).all()
-            guesses[held] = (
-                known[0] if one_class else clone(self.classifier).fit(X[~held], known).predict(X[held])
-            )
-        return self.worth @ (guesses == self.y)
+        X, total = self.X[:, subset], 0.0
+        for fitted, held in self.folds:
+            known = self.y[fitted]
+            if (known == known[0]).all():
+                guesses = known[0]
+            else:
+                guesses = clone(self.classifier).fit(X[fitted], known).predict(X[held])
+            total += self.worth[held] @ (guesses == self.y[held])
+        return total
 
 
 class Discriminant(Accuracy):
@@ -188,11 +188,11 @@ class Discriminant(Accuracy):
         super().__init__(X, y, seed)
         Z = standardise(X, np.float64)
         self.models = []
-        for held in self.folds:
-            classes, known = np.unique(y[~held], return_inverse=True)
-            counts, means, _ = class_moments(Z[~held], known)
+        for fitted, held in self.folds:
+            classes, known = np.unique(y[fitted], return_inverse=True)
+            counts, means, _ = class_moments(Z[fitted], known)
             table = SweepTable(
-                _covariance(Z[~held] - means[known], _LDA_RIDGE), np.vstack([means, Z[held]]).T
+                _covariance(Z[fitted] - means[known], _LDA_RIDGE), np.vstack([means, Z[held]]).T
             )
             self.models.append((held, classes, np.log(counts), table))
 
