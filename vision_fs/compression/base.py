@@ -20,6 +20,7 @@ from vision_fs.errors import VfsError, unknown
 from vision_fs.evaluation import retrieval
 from vision_fs.numerics.checks import class_numbers, require_range, varying_columns
 from vision_fs.numerics.matrices import (
+    BLOCK_VALUES,
     LazyMatrix,
     Matrix,
     State,
@@ -54,7 +55,7 @@ class Codec(ABC):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        dataclass(cls, eq=False)  # type: ignore[call-overload]
+        dataclass(cls, eq=False)
 
     @abstractmethod
     def learn(self, X: Any, y: Any) -> Quantiser:
@@ -174,7 +175,7 @@ class Codec(ABC):
                 raise VfsError("A vector holds NaN or infinity. Fill in or drop those values.")
             result[item[0]] = finish(values)
 
-        for _ in thread_map(fill, row_blocks(X, (1 << 23) * d // max(d, self.dimensions)), ahead=1):
+        for _ in thread_map(fill, row_blocks(X, BLOCK_VALUES * d // max(d, self.dimensions)), ahead=1):
             pass
         return result
 

@@ -15,13 +15,14 @@ from vision_fs.compression.scalar import Hash
 from vision_fs.compression.transforms import Projection
 from vision_fs.numerics.bits import PackedBits
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.matrices import dense, row_blocks, sample_rows, take_rows
+from vision_fs.numerics.matrices import dense, row_blocks, sample_rows
 from vision_fs.numerics.principal import principal_scores
 
 # Under this width, a Hadamard rotation has too few distinct directions to pass for a random one.
 _LEAST_WIDTH = 256
-# Rounds of learning a rotation stop at this relative gain, or when they have cost this many products.
+# Learning a rotation stops at this relative gain in a round.
 _LEAST_GAIN = 1e-3
+# The multiplications that ITQ's rounds may take by default.
 _ITQ_WORK = 1e10
 _LEARNING_ROWS = 10_000
 
@@ -73,19 +74,18 @@ class ITQ(Projection):
 
     With V the leading r principal scores, it raises Σ|VR| by alternating B = sign(VR) with the Procrustes
     step R = polar(VᵀB). With more bits than components, R has orthonormal rows, so every bit is still used.
+    By default there are 50 rounds, and fewer where r and the bits are so many that rounds gain nothing.
     """
 
-    components: int | None = None
-    rounds: int = 50
+    components: int = 512
+    rounds: int | None = None
 
     def learn(self, X: np.ndarray, y: None) -> Quantiser:
-        require_range("rounds", self.rounds, 0, 10_000, whole=True)
-        if self.components is not None:
-            require_range("components", self.components, 1, whole=True)
-        X = take_rows(X, self.analysis_rows(X))
-        principal = principal_scores(X, min(8 * self.budget, self.components or 512))
+        require_range("components", self.components, 1, whole=True)
+        X, _ = self.analysed(X)
+        principal = principal_scores(X, min(8 * self.budget, self.components))
         self.set_axes(X, principal)
-        self._scores = principal.scores[sample_rows(len(X), _LEARNING_ROWS, seed=self.seed)]
+        self._scores = _learning_rows(principal.scores, self)
         return self._rotate()
 
     def _rotate(self) -> Quantiser:
@@ -94,7 +94,10 @@ class ITQ(Projection):
         n, r = V.shape
         R = _polar(np.random.default_rng(self.seed).standard_normal((r, m), np.float32))
         self.objective_: list[float] = []
-        for _ in range(min(self.rounds, int(_ITQ_WORK / (r * (2 * n * m + 10 * r * r))))):
+        affordable = int(min(_ITQ_WORK / (r * (2 * n * m + 10 * r * r)), 50))
+        rounds = affordable if self.rounds is None else self.rounds
+        require_range("rounds", rounds, 0, 1000, whole=True)
+        for _ in range(rounds):
             rotated = V @ R
             self.objective_.append(float(np.abs(rotated).mean()))
             if _has_settled(self.objective_):
@@ -125,7 +128,7 @@ class BPBC(Codec):
     rounds: int = 10
 
     def learn(self, X: np.ndarray, y: None) -> Quantiser:
-        require_range("rounds", self.rounds, 0, 10_000, whole=True)
+        require_range("rounds", self.rounds, 0, 1000, whole=True)
         d, m = X.shape[1], 8 * self.budget
         width = 1 << (d.bit_length() - 1) // 2
         height = -(-d // width)
@@ -137,7 +140,7 @@ class BPBC(Codec):
         self.mean_ = X.mean(axis=0, dtype=np.float64).astype(X.dtype)
         self.left_ = _polar(random.standard_normal((left, height), np.float32))
         self.right_ = _polar(random.standard_normal((right, width), np.float32))
-        X = take_rows(X, sample_rows(len(X), _LEARNING_ROWS, seed=self.seed))
+        X = _learning_rows(X, self)
         self.objective_: list[float] = []
         for _ in range(self.rounds):
             self.objective_.append(self._improve(X))
@@ -167,6 +170,13 @@ class BPBC(Codec):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         return (self.left_ @ (self._matrices(X) @ self.right_.T)).reshape(len(X), -1)
+
+
+def _learning_rows(X: np.ndarray, codec: Codec) -> np.ndarray:
+    if len(X) <= _LEARNING_ROWS:
+        return X
+    codec.notes_.append(f"rotation learnt from {_LEARNING_ROWS:,} of {len(X):,} rows")
+    return X[sample_rows(len(X), _LEARNING_ROWS, seed=codec.seed)]
 
 
 def _polar(A: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:

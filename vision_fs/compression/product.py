@@ -19,7 +19,8 @@ from vision_fs.compression.quantiser import Codebook, FieldQuantiser, Quantiser
 from vision_fs.compression.transforms import Projection
 from vision_fs.errors import VfsError
 from vision_fs.numerics.bits import pack, unpack
-from vision_fs.numerics.matrices import sample_rows, spans, take_rows
+from vision_fs.numerics.checks import require_range
+from vision_fs.numerics.matrices import sample_rows, spans
 from vision_fs.numerics.principal import principal_scores
 from vision_fs.numerics.threads import thread_map
 
@@ -92,9 +93,13 @@ def _one_thread() -> Iterator[None]:
 
 
 class PQ(Codec):
-    """Product quantisation: each segment of the vector is stored as its nearest k-means centre."""
+    """Product quantisation: each segment of the vector is stored as its nearest k-means centre.
+
+    By default k-means runs for 2√(rows a centre) rounds, from 3 to 25: with few rows it settles at once.
+    """
 
     bits: Literal[8, 4, 2, 1] = 8
+    rounds: int | None = None
 
     def learn(self, X: np.ndarray, y: None) -> Quantiser:
         return self.train(X, self.usable_bits(len(X)))
@@ -118,12 +123,14 @@ class PQ(Codec):
         if n > _ROWS_PER_CENTRE * K:
             self.notes_.append(f"centres found from {_ROWS_PER_CENTRE * K:,} of {n:,} rows")
             X = X[sample_rows(n, _ROWS_PER_CENTRE * K, seed=self.seed)]
+        rounds = min(max(int(2 * np.sqrt(n / K)), 3), 25) if self.rounds is None else self.rounds
+        require_range("rounds", rounds, 1, 1000, whole=True)
 
         def train_group(group: tuple[slice, faiss.ProductQuantizer]) -> None:
             columns, pq = group
             pq.cp.min_points_per_centroid = 1  # Or faiss prints a warning for every segment.
             pq.cp.seed = int(np.random.default_rng([self.seed, columns.start]).integers(1 << 30))
-            pq.cp.niter = _rounds(len(X) / K)
+            pq.cp.niter = int(rounds)
             with _one_thread():
                 pq.train(_centred(X, mean, columns))
             by_segment = faiss.vector_to_array(pq.centroids).reshape(pq.M, K, pq.dsub)
@@ -132,11 +139,6 @@ class PQ(Codec):
         for _ in thread_map(train_group, _groups(d, segments, width)):
             pass
         return ProductQuantiser(centres, mean, segments)
-
-
-def _rounds(rows_per_centre: float) -> int:
-    """Return enough rounds of k-means: with few rows for each centre, it settles almost at once."""
-    return min(int(2 * np.sqrt(rows_per_centre)), 25)
 
 
 class OPQ(Projection, PQ):
@@ -148,7 +150,7 @@ class OPQ(Projection, PQ):
     """
 
     def learn(self, X: np.ndarray, y: None) -> Quantiser:
-        X = take_rows(X, self.analysis_rows(X))
+        X, _ = self.analysed(X)
         width, principal = self.usable_bits(len(X)), principal_scores(X)
         segments = min(8 * self.budget // width, len(principal.variances))
         kept = max(_worth_bits(principal.variances, 8 * self.budget), segments)

@@ -65,7 +65,11 @@ class Quantiser(ABC):
 
     def state(self) -> State:
         """Return what `from_state` needs."""
-        return {"kind": self.kind} | {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"kind": self.kind} | self.__getstate__()
+
+    def __getstate__(self) -> State:
+        """Return the fields alone: what is cached may belong to faiss, and cannot be pickled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def from_state(cls, state: State) -> "Quantiser":

@@ -4,7 +4,7 @@ One bit decodes to ±1, and its query is the value less the threshold. The other
 units, and take cosines about the training mean.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,7 +23,7 @@ WIDTHS = {"sign": 1, "bit": 1, "int2": 2, "int4": 4, "int8": 8, "f16": 16}
 # How many standard deviations the levels may reach on each side of the mean. Each column keeps its best.
 _REACHES = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 1e9)
 # The reaches are judged on this many rows, which is plenty for one choice a column.
-_JUDGING_ROWS = 1000
+_JUDGING_ROWS = 10_000
 # A float16 column is scaled to peak near 2^8, which leaves room for unseen values 2^8 times as large.
 _HALF_PEAK_EXPONENT = 8
 _PIECE_QUERIES = 16
@@ -34,7 +34,7 @@ class ScalarQuantiser(Quantiser):
 
     def take(self, columns: np.ndarray) -> Self:
         """Return the quantiser of some of the columns."""
-        saved = {field.name: getattr(self, field.name) for field in fields(self)}
+        saved = self.__getstate__()
         return replace(self, **{name: value[columns] for name, value in saved.items() if np.ndim(value)})
 
 
@@ -58,7 +58,9 @@ class OneBit(FieldQuantiser):
 
 
 def _signs(m: int) -> Codebook:
-    return Codebook(np.repeat(np.float32([[-1], [1]]), m, axis=1), np.arange(m + 1), np.zeros(m, np.float32))
+    return Codebook(
+        np.repeat([[-1], [1]], m, axis=1).astype(np.float32), np.arange(m + 1), np.zeros(m, np.float32)
+    )
 
 
 @dataclass(eq=False)

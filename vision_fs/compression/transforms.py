@@ -3,16 +3,19 @@
 Both cost one principal component analysis, O(nd·min(n, d)), and keep d floats for every value of the code.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vision_fs.compression.base import Codec, RankedCodec
 from vision_fs.compression.quantiser import Quantiser
 from vision_fs.compression.scalar import fit_scalar
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.matrices import sample_rows, take_rows
+from vision_fs.numerics.matrices import sample_rows
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.principal import MAX_SIDE, Principal, principal_axes, principal_scores
 
+_MOST_NARROW_ROWS = 32_768
 # LDA's ridge is chosen among these multiples of the mean variance of a component.
 _SHRINKAGES = 10.0 ** np.arange(-4, 2.1, 0.5)
 
@@ -20,13 +23,15 @@ _SHRINKAGES = 10.0 ** np.arange(-4, 2.1, 0.5)
 class Projection(Codec):
     """A codec whose transform is (x − mean)·axesᵀ, with axes made from the principal components."""
 
-    def analysis_rows(self, X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
-        """Return the rows to find the components from: all of them, or a stated sample."""
+    def analysed(self, X: np.ndarray, y: Any = None) -> tuple[np.ndarray, Any]:
+        """Return the rows to find the components from, and their labels: all, or a stated sample."""
         n, d = X.shape
-        rows = sample_rows(n, MAX_SIDE if d > MAX_SIDE else n, y, self.seed)
-        if len(rows) < n:
-            self.notes_.append(f"components found from {len(rows):,} of {n:,} rows")
-        return rows
+        most = MAX_SIDE if d > MAX_SIDE else _MOST_NARROW_ROWS
+        if n <= most:
+            return X, y
+        self.notes_.append(f"components found from {most:,} of {n:,} rows")
+        rows = sample_rows(n, most, y, self.seed)
+        return X[rows], None if y is None else y[rows]
 
     def set_axes(self, X: np.ndarray, principal: Principal, mixing: np.ndarray | None = None) -> None:
         """Make the transform give `principal.scores @ mixing` on the rows of X."""
@@ -43,7 +48,7 @@ class PCA(Projection, RankedCodec):
     """The leading principal components."""
 
     def learn(self, X: np.ndarray, y: None) -> Quantiser:
-        X = take_rows(X, self.analysis_rows(X))
+        X, _ = self.analysed(X)
         principal = principal_scores(X, self.wanted)
         self.set_axes(X, principal)
         return fit_scalar(self.quantiser, principal.scores)
@@ -68,8 +73,8 @@ class LDA(PCA):
     def learn(self, X: np.ndarray, y: np.ndarray) -> Quantiser:  # type: ignore[override]
         if self.shrinkage is not None:
             require_range("shrinkage", self.shrinkage, 0, 1e9)
-        rows = self.analysis_rows(X, y)
-        X, (_, y, sizes) = take_rows(X, rows), np.unique(y[rows], return_inverse=True, return_counts=True)
+        X, y = self.analysed(X, y)
+        _, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
         variances, scores = principal = principal_scores(X)
         classes = ((y[:, None] == np.arange(len(sizes))) - sizes / len(y)) / np.sqrt(sizes * len(y))
         shrinkage = self.shrinkage

@@ -2,8 +2,9 @@
 
 The rows are centred and scaled to a mean squared length of 1, so that C means the same for bits, floats and
 any units. C is chosen by mean per-class accuracy on rows held out of the training set, climbing by factors
-of 4 from the best so far. Where the columns' spreads differ widely, as in a table of mixed units, the same
-held-out rows decide whether to standardise them. `svm_solvers` has the objective and the costs.
+of 4; on many rows the climb ends after two steps without a gain. Where the columns' spreads differ widely, as
+in a table of mixed units, the same held-out rows decide whether to standardise them. `svm_solvers` has the
+objective and the costs.
 """
 
 import logging
@@ -52,7 +53,7 @@ class LinearSVM(ClassifierMixin, Estimator):
 
     C: float | None = None
     tol: float = 0.03
-    max_iter: int = 1000
+    max_iter: int = 5000
     seed: int = 0
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -161,7 +162,7 @@ def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed:
     """Return the best C of a rising grid. All folds are solved together, each C starting from the last."""
     n, problems = targets.shape
     fold = np.empty(n, np.intp)
-    fold[np.lexsort((np.random.default_rng(seed).random(n), y))] = np.arange(n) % _FOLDS
+    fold[np.lexsort((np.random.default_rng(seed).permutation(len(y)), y))] = np.arange(n) % _FOLDS
     folds = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // n))
     held = np.flatnonzero(fold < folds)
     shares = 1 / np.bincount(y[held])[y[held]]
@@ -173,6 +174,6 @@ def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed:
         guesses = f.argmax(axis=1) if problems > 1 else f[:, 0] > 0
         price = _STEP_PRICE * abs(np.log2(C) / 2) / np.sqrt(len(held))
         trials.append(_Trial(np.average(guesses == y[held], weights=shares) - price, C))
-        if not converged or max(trials).C <= C / 16:
+        if not converged or (n > _ENOUGH_HELD_OUT and max(trials).C <= C / 16):
             break
     return max(trials)

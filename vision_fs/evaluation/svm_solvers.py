@@ -236,22 +236,29 @@ def _gram_passes(
 
 
 @kernel
-def _add_multiple(total: np.ndarray, factor: float, x: np.ndarray) -> None:
+def _add_multiple(total: np.ndarray, factor: np.float32, x: np.ndarray) -> None:
     for j in range(len(x)):
         total[j] += factor * x[j]
 
 
 @kernel
-def _dot(u: np.ndarray, v: np.ndarray) -> float:
+def _dot(u: np.ndarray, v: np.ndarray) -> np.float32:
     total = np.float32(0)
     for j in range(len(u)):
         total += u[j] * v[j]
-    return total  # type: ignore[return-value]
+    return total
 
 
 @kernel
 def _step(
-    i: int, p: int, f: float, length: float, y: np.ndarray, a: np.ndarray, ridge: float, worst: np.ndarray
+    i: int,
+    p: int,
+    f: float,
+    length: np.float32,
+    y: np.ndarray,
+    a: np.ndarray,
+    ridge: float,
+    worst: np.ndarray,
 ) -> float:
     """Step on row i in problem p, and return the change in y·a. `length` is ‖z‖²."""
     g = y[i, p] * f - 1 + ridge * a[i, p]
@@ -283,7 +290,7 @@ def _dense_sweep(
             if y[i, p] != 0:
                 change = _step(i, p, _dot(w[p], z) + b[p], length, y, a, ridge, worst)
                 if change != 0:
-                    _add_multiple(w[p], np.float32(change), z)  # type: ignore[arg-type]
+                    _add_multiple(w[p], np.float32(change), z)
                     b[p] += change
 
 

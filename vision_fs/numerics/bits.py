@@ -63,7 +63,8 @@ def sign_products(queries: np.ndarray, codes: np.ndarray, m: int, scale: float =
 
 def _words(codes: np.ndarray) -> np.ndarray:
     padding = -codes.shape[1] % 8
-    return np.require(np.pad(codes, ((0, 0), (0, padding))) if padding else codes, None, "CA").view(np.uint64)
+    padded = np.pad(codes, ((0, 0), (0, padding))) if padding else codes
+    return np.require(padded, requirements=["C", "A"]).view(np.uint64)
 
 
 @kernel
@@ -107,7 +108,7 @@ class ByteTables:
 
 @kernel
 def _fill_tables(terms: np.ndarray, tables: np.ndarray) -> None:
-    """Extend each byte's table by a field at a time, the entries for its value 0 last, as they are the source."""
+    """Extend each byte's table a field at a time. The entries for value 0 are the source, so go last."""
     lanes = tables.shape[2]
     values = terms.shape[2] // lanes
     for byte in range(len(tables)):
@@ -122,7 +123,9 @@ def _fill_tables(terms: np.ndarray, tables: np.ndarray) -> None:
 
 
 @kernel
-def _table_sums(tables: np.ndarray, words: np.ndarray, zeros: tuple[float, ...], sums: np.ndarray) -> None:
+def _table_sums(
+    tables: np.ndarray, words: np.ndarray, zeros: tuple[np.float32, ...], sums: np.ndarray
+) -> None:
     lanes, zero = len(zeros), from_tuple(zeros)
     together = max(_TILE_WORDS // lanes, 1)
     for first in range(0, len(words), _TILE_CODES):

@@ -18,7 +18,7 @@ from scipy.linalg import solve_triangular
 
 from vision_fs.numerics.jit import kernel
 
-# A round adds a quarter to the picks, within these bounds, from a shortlist four times as long, up to its own.
+# A round adds a quarter to the picks, from a shortlist four times as long, within these bounds.
 _LEAST_PICKS, _MOST_PICKS, _LONGEST_SHORTLIST = 32, 256, 512
 
 

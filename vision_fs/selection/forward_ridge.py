@@ -29,14 +29,14 @@ _MOST_PICKS = 16_384
 # Past MAX_SIDE rows, n·k² is held to this by sampling, and n to the second figure.
 _WORK, _MOST_ROWS = 1e11, 32_768
 # What the four values of a packed field stand for: about the means of a standard normal between its cuts.
-_LEVELS = np.float32([-1.5, -0.5, 0.5, 1.5])
+_LEVELS = np.array([-1.5, -0.5, 0.5, 1.5], np.float32)
 
 
 class ForwardRidge(Selector):
     """Forward selection by the error of a ridge regression on the classes, or on principal components.
 
     The penalty is `ridge` times the number of rows. By default it is 0.5 without labels. With labels it is
-    d/1000, kept between 1 and 30: the more candidates, the more of each gain is chance.
+    d/1000, kept between 1 and 10: the more candidates, the more of each gain is chance.
     """
 
     ridge: float | None = None
@@ -54,7 +54,7 @@ class ForwardRidge(Selector):
         require_range("components", self.components, 1, whole=True)
         ridge = self.ridge
         if ridge is None:
-            ridge = 0.5 if y is None else min(max(X.shape[1] / 1000, 1), 30)
+            ridge = 0.5 if y is None else min(max(X.shape[1] / 1000, 1), 10)
         require_range("ridge", ridge, 1e-3, 1e6)
         if k > _MOST_PICKS:
             k = _MOST_PICKS
