@@ -205,12 +205,10 @@ def svm_rfe(X: np.ndarray, y: np.ndarray) -> Race:
     def check(selector: Any, peer: Any) -> str:
         require(selector.rounds_ >= peer.ranking_.max(), "fewer rounds than the peer")
         svm = LinearSVC(intercept_scaling=np.sqrt(K), dual=False).fit(selector.transform(X), y)
-        weights = selector.scores_[selector.get_support()]
-        closeness = np.corrcoef(weights, (svm.coef_**2).sum(axis=0))[0, 1]
-        return require(
-            closeness > 0.99,
-            f"{selector.rounds_} rounds; last weights correlate {closeness:.3f} with LinearSVC's",
-        )
+        weights = (svm.coef_**2).sum(axis=0)
+        # Our SVM stops at a gradient of 0.03, and its weights are about that far off.
+        error = np.linalg.norm(selector.scores_[selector.get_support()] - weights) / np.linalg.norm(weights)
+        return require(error < 0.06, f"{selector.rounds_} rounds; last weights {error:.0%} from LinearSVC's")
 
     peer = RFE(SVC(kernel="linear"), n_features_to_select=K, step=0.1)
     return Race(ours("svm-rfe:step=0.3", X, y), lambda: peer.fit(X, y), check)

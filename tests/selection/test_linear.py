@@ -68,7 +68,9 @@ def test_l1_svm_raises_c_until_k_columns_have_weights():
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_svm_rfe_matches_refitting_liblinear_each_round(classes, store, monkeypatch):
+@pytest.mark.parametrize("passes", [300, 2], ids=["gram", "newton"])
+def test_svm_rfe_matches_refitting_liblinear_each_round(passes, classes, store, monkeypatch):
+    monkeypatch.setattr(elimination, "_PASSES", passes)
     monkeypatch.setattr(elimination, "_TOLERANCE", 1e-4)
     X, y = mixed_table(classes)
     alive, dropped = list(range(20)), []
@@ -79,5 +81,6 @@ def test_svm_rfe_matches_refitting_liblinear_each_round(classes, store, monkeypa
             break
         dropped.insert(0, alive.pop(weights.argmin()))
     selector = make_selector("svm-rfe:C=0.05,step=0.01", k=4).fit(store(X), y)
+    assert not selector.notes_
     assert selector.order_[4:].tolist() == dropped
     np.testing.assert_allclose(selector.scores_[alive], weights, rtol=1e-2)

@@ -3,23 +3,30 @@
 A column's weight is Σ w_j² over one-against-rest SVMs with the squared hinge. The k survivors are ranked by
 their last weights, and the others by how long they lasted. The SVMs are solved on the n × n Gram matrix, from
 which each round subtracts the dropped columns, so all the rounds' Gram matrices cost 2n²d between them.
+
+That solver crawls where the classes overlap. If it stops short when no more columns than rows are left,
+Newton's method on the weights themselves takes over (Keerthi and DeCoste 2005).
 """
 
 from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import sgemm
+from sklearn.linear_model import ridge_regression
 
 from vision_fs.evaluation.svm_solvers import GramSolver, Rescaled
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.matrices import column_blocks, take_columns
 from vision_fs.numerics.moments import class_moments
+from vision_fs.numerics.scaling import standardise
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.linear.penalised import one_against_rest
 from vision_fs.selection.sampled import SampledSelector
 
 _TOLERANCE = 0.03
 _PASSES = 300
+_NEWTON_STEPS = 50
+_HALVINGS = 30
 
 
 class SvmRfe(SampledSelector):
@@ -40,19 +47,21 @@ class SvmRfe(SampledSelector):
     def rank_sample(self, X: Any, y: Any, k: int) -> Ranking:
         require_range("C", self.C, 1e-9, 1e9)
         require_range("step", self.step, 1e-3, 1)
-        machine, scores = _Machine(X, y, self.seed), np.zeros(X.shape[1])
-        order, size, self.rounds_, unfinished = np.arange(X.shape[1]), X.shape[1], 0, 0
+        (n, d), unfinished = X.shape, 0
+        machine: _GramMachine | _NewtonMachine = _GramMachine(X, y, self.seed)
+        scores, order, size, self.rounds_ = np.zeros(d), np.arange(d), d, 0
         while True:
             alive = np.sort(order[:size])
-            converged = machine.solve(self.C * size, _TOLERANCE, _PASSES).converged
+            W, converged = machine.fit(alive, self.C)
+            if not converged and size <= n and isinstance(machine, _GramMachine):
+                machine = _NewtonMachine(take_columns(X, alive), machine.targets, alive, W)
+                W, converged = machine.fit(alive, self.C)
             self.rounds_, unfinished = self.rounds_ + 1, unfinished + (not converged)
-            scores[alive] = machine.squared_weights(alive)
+            scores[alive] = np.einsum("ij,ij->j", W[:, :-1], W[:, :-1])
             order[:size] = alive[np.argsort(-scores[alive], kind="stable")]
             if size == k:
                 break
-            dropped = max(min(int(self.step * size), (size - k + 1) // 2), 1)
-            machine.drop(order[size - dropped : size])
-            size -= dropped
+            size -= max(min(int(self.step * size), (size - k + 1) // 2), 1)
         if unfinished:
             self.notes_.append(
                 f"the SVM stopped short in {unfinished} of {self.rounds_} rounds; a lower C helps"
@@ -60,27 +69,30 @@ class SvmRfe(SampledSelector):
         return Ranking(scores, order)
 
 
-class _Machine(GramSolver):
+class _GramMachine(GramSolver):
     """SVMs on standardised columns that can be dropped. The solver wants rows of mean squared length 1."""
 
     def __init__(self, X: Any, y: np.ndarray, seed: int) -> None:
         _, (mean,), (variance,) = class_moments(X)
-        self.size, self.held = X.shape[1], np.arange(X.shape[1])
-        super().__init__(Rescaled(X, mean, (self.size * variance) ** -0.5), seed)
-        self.pose(np.where(one_against_rest(y, self.size).T, 1, -1).astype(np.int8, order="C"))
+        self.alive = self.held = np.arange(X.shape[1])
+        super().__init__(Rescaled(X, mean, (X.shape[1] * variance) ** -0.5), seed)
+        self.pose(np.where(one_against_rest(y, X.shape[1]).T, 1, -1).astype(np.int8, order="C"))
 
-    def squared_weights(self, alive: np.ndarray) -> np.ndarray:
-        """Return Σ w_j² for the remaining columns, in the units of standardised ones."""
+    def fit(self, alive: np.ndarray, C: float) -> tuple[np.ndarray, bool]:
+        """Return the (r, m + 1) weights of m standardised columns and a constant √m, and if they converged."""
+        if len(alive) < len(self.alive):
+            self._drop(np.setdiff1d(self.alive, alive, assume_unique=True))
         if 2 * len(alive) < len(self.held):
             self.Z, self.held = self._columns(alive), alive
-        w = self.weights()[0]
-        return np.einsum("ij,ij->j", w, w)[np.searchsorted(self.held, alive)] / self.size
+        self.alive, converged = alive, self.solve(C * len(alive), _TOLERANCE, _PASSES).converged
+        w, b = self.weights()
+        return np.c_[w[:, np.searchsorted(self.held, alive)], b] / np.sqrt(len(alive)), converged
 
-    def drop(self, columns: np.ndarray) -> None:
+    def _drop(self, columns: np.ndarray) -> None:
         """Take columns out of the Gram matrix, and rescale so that the last solution is the next start."""
         for _, block in column_blocks(self._columns(columns)):
             self.K = sgemm(-1, block.T, block.T, 1, self.K.T, trans_a=True, overwrite_c=True).T
-        growth = self.size / (self.size - len(columns))
+        growth = len(self.alive) / (len(self.alive) - len(columns))
         # K includes 1 for the intercept, which must not grow.
         self.K *= growth
         self.K -= growth - 1
@@ -88,8 +100,43 @@ class _Machine(GramSolver):
         self.a /= growth
         support = np.flatnonzero(self.a.any(axis=1))
         self.f = (self.targets * self.a)[support].T @ self.K[support]
-        self.size -= len(columns)
 
     def _columns(self, columns: np.ndarray) -> Rescaled:
         places = np.searchsorted(self.held, columns)
         return Rescaled(take_columns(self.Z.X, places), self.Z.shift[places], self.Z.scale[places])
+
+
+class _NewtonMachine:
+    """The same SVMs. A step is a ridge regression on the rows that are inside the margin."""
+
+    def __init__(self, X: Any, targets: np.ndarray, alive: np.ndarray, W: np.ndarray) -> None:
+        self.Z = np.c_[standardise(X, np.float64), np.ones(X.shape[0])]
+        self.signs, self.alive, self.W = targets.T.astype(np.float64), alive, W
+
+    def fit(self, alive: np.ndarray, C: float) -> tuple[np.ndarray, bool]:
+        kept = np.append(np.searchsorted(self.alive, alive), -1)
+        self.Z, self.W, self.alive = self.Z.take(kept, axis=1), self.W.take(kept, axis=1), alive
+        self.Z[:, -1] = np.sqrt(len(alive))
+        converged = [self._improve(w, signs, C) for w, signs in zip(self.W, self.signs, strict=True)]
+        return self.W, all(converged)
+
+    def _improve(self, w: np.ndarray, signs: np.ndarray, C: float) -> bool:
+        def judge(w: np.ndarray) -> tuple[float, np.ndarray]:
+            shortfalls = np.maximum(1 - signs * (self.Z @ w), 0)
+            return w @ w / 2 + C * shortfalls @ shortfalls, shortfalls > 0
+
+        objective, inside = judge(w)
+        for _ in range(_NEWTON_STEPS):
+            target = np.zeros_like(w)
+            if inside.any():
+                target = ridge_regression(self.Z[inside], signs[inside], 0.5 / C, check_input=False)
+            for halvings in range(_HALVINGS):
+                after, now_inside = judge(target)
+                if not halvings and (now_inside == inside).all():
+                    w[:] = target
+                    return True
+                if after < objective:
+                    break
+                target = (target + w) / 2
+            w[:], objective, inside = target, after, now_inside
+        return False
