@@ -172,7 +172,6 @@ def test_refuses_negative_options(name, table):
                 make_selector(name, **{"k": 2, option: -1}).fit(*table)
 
 
+@pytest.mark.parametrize("name", [name for name in NAMES if make_selector(name).nested])
 def test_a_nested_ranking_serves_every_size(name, table):
-    if not make_selector(name).nested:
-        pytest.skip("The ranking depends on k.")
     assert best(name, *table, k=5)[:2] == best(name, *table, k=2)

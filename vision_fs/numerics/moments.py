@@ -14,7 +14,7 @@ from vision_fs.numerics.matrices import BLOCK_VALUES, Matrix, is_sparse, row_blo
 from vision_fs.numerics.memory import require_memory
 
 # The sums of one class over this many columns stay in cache while its rows go by.
-_TILE = 4096
+_TILE = 16384
 
 
 class Moments(NamedTuple):
@@ -39,11 +39,10 @@ def class_moments(X: Matrix, y: np.ndarray | None = None) -> Moments:
     for rows, block in row_blocks(X, X.shape[0] * X.shape[1] if _ready(X) else BLOCK_VALUES):
         block = block if _ready(block) else np.ascontiguousarray(block, np.float64)
         _add_rows(block, y[rows], np.argsort(y[rows], kind="stable"), started, shifts, means, variances)
-    means /= counts[:, None]
-    variances /= counts[:, None]
-    for mean, variance in zip(means, variances, strict=True):
-        np.maximum(variance - mean**2, 0, out=variance)
-    means += shifts
+    for count, shift, mean, variance in zip(counts, shifts, means, variances, strict=True):
+        mean /= count
+        np.maximum(variance / count - mean**2, 0, out=variance)
+        mean += shift
     return Moments(counts, means, variances)
 
 
@@ -67,14 +66,30 @@ def _add_rows(
             for j in range(X.shape[1]):
                 shifts[y[i], j] = X[i, j]
     for start in range(0, X.shape[1], _TILE):
-        stop = start + _TILE
-        for i in by_class:
-            x, shift = X[i, start:stop], shifts[y[i], start:stop]
-            total, square = sums[y[i], start:stop], squares[y[i], start:stop]
-            for j in range(len(x)):
-                deviation = x[j] - shift[j]
-                total[j] += deviation
-                square[j] += deviation * deviation
+        columns, place = slice(start, start + _TILE), 0
+        while place < len(X):
+            # Four rows of a class, where there are as many, share each load and store of its sums.
+            rows, k = by_class[place : place + 4], y[by_class[place]]
+            shift, total, square = shifts[k, columns], sums[k, columns], squares[k, columns]
+            if len(rows) == 4 and y[rows[3]] == k:
+                p, q, r, s = (
+                    X[rows[0], columns],
+                    X[rows[1], columns],
+                    X[rows[2], columns],
+                    X[rows[3], columns],
+                )
+                for j in range(len(p)):
+                    a, b, c, d = p[j] - shift[j], q[j] - shift[j], r[j] - shift[j], s[j] - shift[j]
+                    total[j] += a + b + c + d
+                    square[j] += a * a + b * b + c * c + d * d
+                place += 4
+            else:
+                p = X[rows[0], columns]
+                for j in range(len(p)):
+                    a = p[j] - shift[j]
+                    total[j] += a
+                    square[j] += a * a
+                place += 1
 
 
 def _sparse_moments(X: Any, y: np.ndarray, counts: np.ndarray) -> Moments:

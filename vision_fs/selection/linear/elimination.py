@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import sgemm
-from sklearn.linear_model import ridge_regression
 
-from vision_fs.evaluation.svm_solvers import GramSolver, Rescaled
+from vision_fs.evaluation.svm_solvers import GramSolver, Rescaled, Solver
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.matrices import column_blocks, take_columns
 from vision_fs.numerics.moments import class_moments
@@ -75,11 +74,16 @@ class _GramMachine(GramSolver):
     def __init__(self, X: Any, y: np.ndarray, seed: int) -> None:
         _, (mean,), (variance,) = class_moments(X)
         self.alive = self.held = np.arange(X.shape[1])
-        super().__init__(Rescaled(X, mean, (X.shape[1] * variance) ** -0.5), seed)
+        Z = Rescaled(X, mean, (X.shape[1] * variance) ** -0.5)
+        # The Gram matrix is made from the same float32 blocks that are later taken out of it.
+        Solver.__init__(self, Z, seed)
+        self.K = np.ones((len(y), len(y)), np.float32)
+        for _, block in column_blocks(Z):
+            self.K += block @ block.T
         self.pose(np.where(one_against_rest(y, X.shape[1]).T, 1, -1).astype(np.int8, order="C"))
 
     def fit(self, alive: np.ndarray, C: float) -> tuple[np.ndarray, bool]:
-        """Return the (r, m + 1) weights of m standardised columns and a constant √m, and if they converged."""
+        """Return the weights of m standardised columns and a constant √m, and whether they converged."""
         if len(alive) < len(self.alive):
             self._drop(np.setdiff1d(self.alive, alive, assume_unique=True))
         if 2 * len(alive) < len(self.held):
@@ -127,9 +131,7 @@ class _NewtonMachine:
 
         objective, inside = judge(w)
         for _ in range(_NEWTON_STEPS):
-            target = np.zeros_like(w)
-            if inside.any():
-                target = ridge_regression(self.Z[inside], signs[inside], 0.5 / C, check_input=False)
+            target = _ridge(self.Z[inside], signs[inside], 0.5 / C)
             for halvings in range(_HALVINGS):
                 after, now_inside = judge(target)
                 if not halvings and (now_inside == inside).all():
@@ -140,3 +142,11 @@ class _NewtonMachine:
                 target = (target + w) / 2
             w[:], objective, inside = target, after, now_inside
         return False
+
+
+def _ridge(Z: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    """Solve through the smaller of the two Gram matrices."""
+    wide = Z.shape[0] < Z.shape[1]
+    gram = Z @ Z.T if wide else Z.T @ Z
+    gram.flat[:: len(gram) + 1] += penalty
+    return np.linalg.solve(gram, targets) @ Z if wide else np.linalg.solve(gram, targets @ Z)

@@ -20,6 +20,11 @@ from vision_fs.selection.base import Selector
 _CACHED_VALUES = 1 << 15
 
 
+def _weighted_sum(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Sum down the classes. BLAS could round two equal columns differently, and break their tie."""
+    return np.einsum("k,kj->j", counts[:, 0], values)
+
+
 class MomentScore(Selector):
     reads = "blocks"
 
@@ -31,9 +36,10 @@ class MomentScore(Selector):
         """The moments show which columns vary, so only a sparse or faulty matrix is read again."""
         with np.errstate(invalid="ignore", over="ignore"):
             _, means, variances = self._moments = class_moments(X, y)
-        if is_sparse(X) or not np.isfinite(variances).all():
+            spread = variances.sum(axis=0)
+        if is_sparse(X) or not np.isfinite(spread).all():
             return super().survey(X, y)
-        return variances.any(axis=0) | (means != means[0]).any(axis=0)
+        return (spread > 0) | (means != means[0]).any(axis=0)
 
     def rank(self, X: Matrix, y: Any, k: int) -> np.ndarray:
         moments, scores = self._moments, np.empty(X.shape[1])
@@ -41,7 +47,7 @@ class MomentScore(Selector):
         counts = moments.counts[:, None].astype(np.float64)
         for columns in spans(len(scores), _CACHED_VALUES // len(counts)):
             gaps = moments.means[:, columns] - moments.means[0, columns]
-            gaps -= (counts * gaps).sum(axis=0) / len(y)
+            gaps -= _weighted_sum(counts, gaps) / len(y)
             with np.errstate(divide="ignore", invalid="ignore"):
                 scores[columns] = self.score_moments(counts, gaps, moments.variances[:, columns])
         return scores
@@ -51,7 +57,7 @@ class FisherScore(MomentScore):
     """Spread of the class means against the spread within classes."""
 
     def score_moments(self, counts: np.ndarray, gaps: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        return (counts * gaps**2).sum(axis=0) / (counts * variances).sum(axis=0)
+        return _weighted_sum(counts, gaps**2) / _weighted_sum(counts, variances)
 
 
 class TTest(MomentScore):
