@@ -64,8 +64,11 @@ def svm_on_vectors(data: Path, C: float | None) -> Race:
     )
 
 
-def svm_on_bits(data: Path, C: float | None) -> Race:
-    """Ten overlapping classes in 64 hidden dimensions, seen through 4,096 noisy, correlated bits."""
+def svm_on_bits(data: Path) -> Race:
+    """Ten overlapping classes in 64 hidden dimensions, seen through 4,096 noisy, correlated bits.
+
+    The peer gets its quickest settings: the dual solver, at liblinear's own default tolerance.
+    """
     from sklearn.svm import LinearSVC
 
     random, n, m = np.random.default_rng(0), 60_000, 4096
@@ -82,7 +85,7 @@ def svm_on_bits(data: Path, C: float | None) -> Race:
         return LinearSVC(dual=True, tol=0.1).fit(expanded, y[:n])
 
     return Race(
-        lambda: LinearSVM(C).fit(train, y[:n]),
+        lambda: LinearSVM(C=1.0).fit(train, y[:n]),
         peer,
         lambda ours, theirs: accuracies(ours.predict(test), theirs.predict(dense(test) / m**0.5), y[n:]),
     )
@@ -130,7 +133,7 @@ JOBS = [
     Job("mi+sign ranking, 1,500 × 65,536", "fast-select", 10, sign_ranking),
     Job("linear SVM, Scene-15, C = 1", "LinearSVC", 30, partial(svm_on_vectors, C=1.0)),
     Job("linear SVM, Scene-15, choosing C too", "LinearSVC, C = 1", 30, partial(svm_on_vectors, C=None)),
-    Job("linear SVM, 60,000 codes of 512 bytes, C = 1", "LinearSVC", 3, partial(svm_on_bits, C=1.0)),
+    Job("linear SVM, 60,000 codes of 512 bytes, C = 1", "LinearSVC", 3, svm_on_bits),
     *(
         Job(
             f"scan of a million 128-byte {what}, {batch}",

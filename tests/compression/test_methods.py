@@ -11,7 +11,7 @@ from tests.selection.problems import OnDisk
 from vision_fs import VfsError, make_codec
 from vision_fs.compression import hashing
 from vision_fs.compression.factory import restore_codec
-from vision_fs.numerics import matrices, sides
+from vision_fs.numerics import matrices, signs
 
 
 def correlated(n, d, seed=0):
@@ -31,7 +31,7 @@ def test_mi_sign_follows_its_definition(monkeypatch):
     # A zero counts half to each sign: take every row twice, once with each.
     twice = np.vstack([X > 0, X >= 0])
     information = np.array([mutual_info_score(np.tile(y, 2), column) for column in twice.T])
-    monkeypatch.setattr(sides, "row_blocks", lambda X: matrices.row_blocks(X, 7 * 50))
+    monkeypatch.setattr(signs, "row_blocks", lambda X: matrices.row_blocks(X, 7 * 50))
     codec = make_codec("mi+sign", 3).fit(OnDisk(X), y)
     np.testing.assert_allclose(information[codec.columns_], np.sort(information)[::-1][:24])
     kept = X[:, codec.columns_]

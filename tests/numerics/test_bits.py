@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vision_fs.numerics.bits import ByteTables, PackedBits, pack, sign_products, unpack
+from vision_fs.numerics.bits import ByteTables, PackedBits, pack, sign_products, unpack, value_products
 
 sizes = st.integers(1, 150)
 
@@ -24,6 +24,8 @@ def test_packed_bits_read_and_multiply_as_signs(m, columns):
     codes = pack(signs > 0)
     np.testing.assert_array_equal(PackedBits(codes, m).read(slice(2, 7), columns), signs[2:7, columns])
     np.testing.assert_array_equal(sign_products(codes[:4], codes, m), signs[:4] @ signs.T)
+    values = np.random.default_rng(0).normal(size=(3, m))
+    np.testing.assert_allclose(value_products(values, codes), values @ signs.T, atol=1e-4)
 
 
 @pytest.mark.parametrize("width", [1, 2, 4, 8])

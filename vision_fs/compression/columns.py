@@ -12,9 +12,11 @@ import numpy as np
 from vision_fs import registry
 from vision_fs.compression.base import RankedCodec
 from vision_fs.compression.quantiser import Quantiser
-from vision_fs.compression.scalar import WIDTHS, fit_one_bit, fit_scalar
+from vision_fs.compression.scalar import Bit, Sign, fit_scalar, require_negatives
 from vision_fs.numerics.matrices import Matrix, dense, sample_rows, take_columns, take_rows
 from vision_fs.numerics.memory import sample_bytes
+from vision_fs.numerics.moments import class_moments
+from vision_fs.numerics.signs import sign_sums
 
 if TYPE_CHECKING:
     from vision_fs.selection.base import Selector
@@ -52,9 +54,16 @@ class SelectedColumns(RankedCodec):
     def learn(self, X: Matrix, y: np.ndarray | None) -> Quantiser:
         selector = self.selector
         selector.k = min(self.wanted, X.shape[1])
-        if WIDTHS[self.quantiser] == 1:
-            bits = fit_one_bit(self.quantiser, X)
-            return bits.take(self._choose(selector.for_bits(bits.thresholds), X, y))
+        if self.quantiser == "bit":
+            means = class_moments(X).means[0].astype(X.dtype)
+            return Bit(means[self._choose(selector.for_bits(means), X, y)])
+        if self.quantiser == "sign":
+            require_negatives(X)
+            selector = selector.for_bits(zeros := np.zeros(X.shape[1]))
+            columns = self._choose(selector, X, y)
+            # Mutual information has made this pass already.
+            sums = selector.sign_sums_ if hasattr(selector, "sign_sums_") else sign_sums(X, zeros)[0]
+            return Sign(sums[columns] >= 0)
         columns = self._choose(selector, X, y)
         rows = sample_rows(X.shape[0], sample_bytes() // (8 * len(columns)), seed=self.seed)
         if len(rows) < X.shape[0]:

@@ -143,10 +143,9 @@ class FieldQuantiser(Quantiser):
 @kernel
 def _cosines(sums: np.ndarray) -> np.ndarray:
     cosines = np.empty((sums.shape[1] - 1, len(sums)), np.float32)
-    for i in range(len(sums)):
-        inverse = np.float32(1) / np.sqrt(sums[i, 0]) if sums[i, 0] > 0 else np.float32(0)
-        for q in range(len(cosines)):
-            cosines[q, i] = sums[i, q + 1] * inverse
+    for q in range(len(cosines)):
+        for i in range(len(sums)):
+            cosines[q, i] = sums[i, q + 1] / np.sqrt(sums[i, 0]) if sums[i, 0] > 0 else np.float32(0)
     return cosines
 
 

@@ -4,18 +4,21 @@ One bit decodes to ±1, and its query is the value less the threshold. The other
 units, and take cosines about the training mean.
 """
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from vision_fs.compression.quantiser import PIECE_CODES, Codebook, FieldQuantiser, Quantiser
 from vision_fs.errors import VfsError
-from vision_fs.evaluation.retrieval import Scan, cosine_scan
-from vision_fs.numerics.bits import PackedBits, pack, sign_products
-from vision_fs.numerics.matrices import ALL, Matrix, sample_rows, spans
+from vision_fs.evaluation.retrieval import Scan, cosine_scan, unit_rows
+from vision_fs.numerics.bits import PackedBits, pack, sign_products, value_products
+from vision_fs.numerics.matrices import ALL, Matrix, row_blocks, sample_rows, spans
 from vision_fs.numerics.moments import class_moments
-from vision_fs.numerics.sides import count_sides
+from vision_fs.numerics.signs import sign_sums
 
 WIDTHS = {"sign": 1, "bit": 1, "int2": 2, "int4": 4, "int8": 8, "f16": 16}
 """The bits that each quantiser spends on a value."""
@@ -38,8 +41,17 @@ class ScalarQuantiser(Quantiser):
         return replace(self, **{name: value[columns] for name, value in saved.items() if np.ndim(value)})
 
 
-class OneBit(FieldQuantiser):
+class OneBit(Quantiser):
     """Codes that decode to ±1. Coded queries are compared by Hamming distance."""
+
+    @property
+    @abstractmethod
+    def bits(self) -> int:
+        """The bits in a code."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bits, -(-self.bits // 8)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return pack(self.place(values) > 0)
@@ -48,19 +60,19 @@ class OneBit(FieldQuantiser):
         return self.matrix(codes).read(ALL, columns)
 
     def matrix(self, codes: np.ndarray) -> PackedBits:
-        return PackedBits(codes, self.shape[0])
+        return PackedBits(codes, self.bits)
+
+    def scan(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
+        return _pieces(value_products, unit_rows(queries) * self.bits**-0.5, codes)
 
     def scan_codes(self, queries: np.ndarray, codes: np.ndarray) -> Scan:
-        m = self.shape[0]
-        for some in spans(len(queries), _PIECE_QUERIES):
-            for rows in spans(len(codes), PIECE_CODES):
-                yield some, rows, sign_products(queries[some], codes[rows], m, 1 / m)
+        return _pieces(partial(sign_products, m=self.bits, scale=1 / self.bits), queries, codes)
 
 
-def _signs(m: int) -> Codebook:
-    return Codebook(
-        np.repeat([[-1], [1]], m, axis=1).astype(np.float32), np.arange(m + 1), np.zeros(m, np.float32)
-    )
+def _pieces(products: Callable[..., np.ndarray], queries: np.ndarray, codes: np.ndarray) -> Scan:
+    for some in spans(len(queries), _PIECE_QUERIES):
+        for rows in spans(len(codes), PIECE_CODES):
+            yield some, rows, products(queries[some], codes[rows])
 
 
 @dataclass(eq=False)
@@ -70,8 +82,9 @@ class Hash(OneBit):
     kind = "hash"
     m: int
 
-    def codebook(self) -> Codebook:
-        return _signs(self.m)
+    @property
+    def bits(self) -> int:
+        return self.m
 
 
 @dataclass(eq=False)
@@ -82,12 +95,8 @@ class Sign(ScalarQuantiser, OneBit):
     mostly_positive: np.ndarray
 
     @property
-    def thresholds(self) -> np.ndarray:
-        """Zero for each column."""
-        return np.zeros(len(self.mostly_positive), np.float32)
-
-    def codebook(self) -> Codebook:
-        return _signs(len(self.mostly_positive))
+    def bits(self) -> int:
+        return len(self.mostly_positive)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return pack((values > 0) | ((values == 0) & self.mostly_positive))
@@ -100,8 +109,9 @@ class Bit(ScalarQuantiser, OneBit):
     kind = "bit"
     thresholds: np.ndarray
 
-    def codebook(self) -> Codebook:
-        return _signs(len(self.thresholds))
+    @property
+    def bits(self) -> int:
+        return len(self.thresholds)
 
     def place(self, values: np.ndarray) -> np.ndarray:
         return values - self.thresholds
@@ -157,23 +167,19 @@ class Half(ScalarQuantiser):
         return cosine_scan(queries, self.matrix(codes), self.mean)
 
 
-def fit_one_bit(name: str, X: Matrix) -> Sign | Bit:
-    """Return `sign` or `bit` for every column of X, from one pass down its rows."""
-    if name == "bit":
-        return Bit(class_moments(X).means[0].astype(X.dtype))
-    (below,), (above,) = count_sides(X, np.zeros(X.shape[1], X.dtype))
-    if not below.any():
-        raise VfsError(
-            "`sign` stores nothing here, as no value is negative. Use `+bit`, one bit about the mean."
-        )
-    return Sign(above >= below)
+def require_negatives(X: Matrix) -> None:
+    """Refuse `sign` where it would store nothing."""
+    if all((block >= 0).all() for _, block in row_blocks(X, 1 << 20)):
+        raise VfsError("`sign` stores nothing, as no value is negative. Use `+bit`, one bit about the mean.")
 
 
 def fit_scalar(name: str, values: np.ndarray) -> ScalarQuantiser:
     """Return the quantiser with this name, fitted to the columns of (n, m) values."""
-    if WIDTHS[name] == 1:
-        return fit_one_bit(name, values)
+    if name == "sign":
+        return Sign(sign_sums(values, np.zeros(values.shape[1]))[0] >= 0)
     _, (mean,), (variance,) = class_moments(values)
+    if name == "bit":
+        return Bit(mean.astype(values.dtype))
     if name == "f16":
         exponents = np.frexp(np.abs(values).max(axis=0))[1] - _HALF_PEAK_EXPONENT
         return Half(np.ldexp(np.float32(1), exponents.clip(-126, 127)), mean.astype(values.dtype))

@@ -74,13 +74,18 @@ def top(scan: Scan, q: int, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     for queries, rows, piece in scan:
         for query in np.flatnonzero(piece.max(axis=1) > scores[queries, -1]):
             new, kept, places = piece[query], scores[queries][query], indices[queries][query]
-            entering = np.flatnonzero(new > kept[-1])
+            entering = np.flatnonzero(new > kept[-1] if rows.start else new >= _bar(new, k))
             if len(entering) > k:
-                entering = np.flatnonzero(new >= np.partition(new[entering], -k)[-k])
+                entering = entering[new[entering] >= np.partition(new[entering], -k)[-k]]
             joined = np.concatenate([kept, new[entering]])
             best = np.argsort(-joined, kind="stable")[:k]
             kept[:], places[:] = joined[best], np.concatenate([places, rows.start + entering])[best]
     return scores, indices
+
+
+def _bar(scores: np.ndarray, k: int) -> float:
+    """Return a score that at least k of these reach, from a look at the first few."""
+    return np.partition(scores[: 100 * k], -k)[-k] if len(scores) >= k else -np.inf
 
 
 def ranking_measures(

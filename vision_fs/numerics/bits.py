@@ -5,16 +5,22 @@ faiss. A set bit stands for +1 and a clear bit for −1, so two codes of m bits 
 m − 2·Hamming distance. Bits past the m-th are padding, and are clear.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import ALL, Index, LazyMatrix
-from vision_fs.numerics.simd import LANES, aligned_zeros, count_bits, from_tuple, load_like, store
+from vision_fs.numerics.simd import LANES, aligned_zeros, count_bits, from_tuple, load, load_like, store
 
 # A scan works on this many codes at a time, which stay in cache while the queries or tables go by.
-_TILE_CODES = 2048
-# The tables of this many 8-byte words, in one lane, stay in cache while those codes go by.
-_TILE_WORDS = 16
+_TILE_CODES = 1024
+# The tables of this many 8-byte words stay in cache while those codes go by.
+_TILE_WORDS = 2
+_ZEROS = (np.float32(0),) * LANES
 
 
 def pack(fields: np.ndarray, width: int = 1) -> np.ndarray:
@@ -61,8 +67,8 @@ def sign_products(queries: np.ndarray, codes: np.ndarray, m: int, scale: float =
     return products
 
 
-def _words(codes: np.ndarray) -> np.ndarray:
-    padding = -codes.shape[1] % 8
+def _words(codes: np.ndarray, multiple: int = 1) -> np.ndarray:
+    padding = -codes.shape[1] % (8 * multiple)
     padded = np.pad(codes, ((0, 0), (0, padding))) if padding else codes
     return np.require(padded, requirements=["C", "A"]).view(np.uint64)
 
@@ -83,6 +89,54 @@ def _sign_products(
                 out[i] = scale * (m - 2 * distance)
 
 
+def value_products(queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return the (q, n) float32 dot products of (q, m) values with m-bit codes.
+
+    A product is twice the sum of the values at the set bits, less the sum of them all.
+    """
+    words = _words(codes)
+    doubled = aligned_zeros((len(queries), 64 * words.shape[1]))
+    doubled[:, : queries.shape[1]] = 2 * queries
+    products = np.empty((len(queries), len(codes)), np.float32)
+    _sums_at_bits(doubled, words.view(np.uint16), products)
+    products -= queries.sum(axis=1, keepdims=True)
+    return products
+
+
+@intrinsic
+def _add_at_bits(_: Any, total: Any, vector: Any, bits: Any) -> Any:
+    """Return `total` plus the lanes of `vector` whose bits are set: one masked addition with AVX-512."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), LANES))
+        return builder.select(mask, builder.fadd(arguments[0], arguments[1]), arguments[0])
+
+    return total(total, vector, types.uint16), emit
+
+
+@kernel
+def _sums_at_bits(queries: np.ndarray, masks: np.ndarray, sums: np.ndarray) -> None:
+    zero, lanes = from_tuple(_ZEROS), np.empty(LANES, np.float32)
+    for first in range(0, len(masks), _TILE_CODES):
+        tile = masks[first : first + _TILE_CODES]
+        for q in range(len(queries)):
+            query, out = queries[q], sums[q, first:]
+            for i in range(len(tile)):
+                # Four running totals keep the additions from waiting on one another.
+                a = b = c = d = zero
+                for word in range(masks.shape[1] // 4):
+                    at = np.uint64(4 * word)
+                    a = _add_at_bits(a, load(query, 64 * word), tile[i, at])
+                    b = _add_at_bits(b, load(query, 64 * word + 16), tile[i, at + np.uint64(1)])
+                    c = _add_at_bits(c, load(query, 64 * word + 32), tile[i, at + np.uint64(2)])
+                    d = _add_at_bits(d, load(query, 64 * word + 48), tile[i, at + np.uint64(3)])
+                store(lanes, 0, (a + b) + (c + d))
+                total = np.float32(0)
+                for lane in range(LANES):
+                    total += lanes[lane]
+                out[i] = total
+
+
 class ByteTables:
     """Sums over the fields of a code, for up to LANES sets of terms at once, at one look-up a byte.
 
@@ -93,7 +147,9 @@ class ByteTables:
         fields, values, self.sums = terms.shape
         self.lanes = 2 if self.sums <= 2 else LANES
         per_byte = 8 // (values.bit_length() - 1)
-        whole = np.pad(terms, ((0, -fields % (8 * per_byte)), (0, 0), (0, self.lanes - self.sums)))
+        whole = np.pad(
+            terms, ((0, -fields % (8 * _TILE_WORDS * per_byte)), (0, 0), (0, self.lanes - self.sums))
+        )
         self.tables = aligned_zeros((len(whole) // per_byte, 256, self.lanes))
         _fill_tables(
             whole.astype(np.float32, copy=False).reshape(len(self.tables), per_byte, -1), self.tables
@@ -102,7 +158,7 @@ class ByteTables:
     def __call__(self, codes: np.ndarray) -> np.ndarray:
         """Return the (n, sums) float32 sums of n codes. Equal codes get exactly equal sums."""
         sums = aligned_zeros((len(codes), self.lanes))
-        _table_sums(self.tables.ravel(), _words(codes), (np.float32(0),) * self.lanes, sums.ravel())
+        _table_sums(self.tables.ravel(), _words(codes, _TILE_WORDS), _ZEROS[: self.lanes], sums.ravel())
         return sums[:, : self.sums]
 
 
@@ -127,17 +183,16 @@ def _table_sums(
     tables: np.ndarray, words: np.ndarray, zeros: tuple[np.float32, ...], sums: np.ndarray
 ) -> None:
     lanes, zero = len(zeros), from_tuple(zeros)
-    together = max(_TILE_WORDS // lanes, 1)
     for first in range(0, len(words), _TILE_CODES):
         tile = words[first : first + _TILE_CODES]
-        for start in range(0, words.shape[1], together):
-            stop = min(start + together, words.shape[1])
+        for start in range(0, words.shape[1], _TILE_WORDS):
+            table = tables[8 * 256 * lanes * start :]
             for i in range(len(tile)):
                 total = load_like(sums, (first + i) * lanes, zero)
-                for w in range(start, stop):
-                    word, part = np.int64(tile[i, np.uint64(w)]), zero
+                for w in range(_TILE_WORDS):
+                    word, part = np.int64(tile[i, np.uint64(start + w)]), zero
                     for byte in range(8):
                         entry = 256 * (8 * w + byte) + ((word >> 8 * byte) & 255)
-                        part = part + load_like(tables, entry * lanes, zero)
+                        part = part + load_like(table, entry * lanes, zero)
                     total = total + part
                 store(sums, (first + i) * lanes, total)

@@ -1,8 +1,9 @@
 """Forward ridge selection: each column is picked for what it adds to a ridge regression on those before it.
 
 This method is ours. The targets are the centred one-hot classes or, without labels, the leading principal
-scores, half whitened. `numerics.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a
-share of the targets' sum of squares.
+scores. One of variance v is given the variance √v·(1 − v₀/v), v₀ being the first left out.
+`numerics.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a share of the targets'
+sum of squares.
 
 Columns are standardised. Those that will be stored as one bit are held packed instead, at two bits a value:
 the stored bit, and whether the value is over a standard deviation from the threshold. The second bit keeps
@@ -28,6 +29,8 @@ from vision_fs.selection.base import Ranking, Selector
 _MOST_PICKS = 16_384
 # Past MAX_SIDE rows, n·k² is held to this by sampling, and n to the second figure.
 _WORK, _MOST_ROWS = 1e11, 32_768
+# The noise is just under the first variance left out, so that equal components keep a weight.
+_NOISE_SHARE = 0.99
 # What the four values of a packed field stand for: about the means of a standard normal between its cuts.
 _LEVELS = np.array([-1.5, -0.5, 0.5, 1.5], np.float32)
 
@@ -40,7 +43,7 @@ class ForwardRidge(Selector):
     """
 
     ridge: float | None = None
-    components: int = 64
+    components: int = 96
     thresholds: np.ndarray | None = None
     seed: int = 0
 
@@ -52,6 +55,7 @@ class ForwardRidge(Selector):
 
     def rank(self, X: Matrix, y: np.ndarray | None, k: int) -> Ranking:
         require_range("components", self.components, 1, whole=True)
+        require_range("seed", self.seed, 0, whole=True)
         ridge = self.ridge
         if ridge is None:
             ridge = 0.5 if y is None else min(max(X.shape[1] / 1000, 1), 10)
@@ -82,9 +86,11 @@ class ForwardRidge(Selector):
         return fitting_sample(X, y, self.notes_) if self.thresholds is None else (X, y)
 
     def _structure(self, X: Matrix) -> np.ndarray:
-        """Return the targets that stand in for labels. With too many, every column would explain its own."""
-        variances, scores = principal_scores(X, min(self.components, -(-min(X.shape) // 4)))
-        return scores / variances**0.25
+        """Return the targets that stand in for labels: few and tapered, or noise would explain its own."""
+        count = min(self.components, -(-min(X.shape) // 4))
+        variances, scores = principal_scores(X, count + 1)
+        noise = _NOISE_SHARE * variances[count:].sum()
+        return scores[:, :count] * variances[:count] ** -0.25 * np.sqrt(1 - noise / variances[:count])
 
 
 class _Standardised:
@@ -114,7 +120,8 @@ class _Packed:
         )
         deviations = np.sqrt(class_moments(X).variances[0])
         cuts = (thresholds + np.outer([-1, 0, 1], deviations)).astype(X.dtype)
-        packed = np.zeros((-(-self.n // 32) * 8, d), np.uint8)
+        # Whole pairs of words, as the scan would otherwise pad a copy in every round.
+        packed = np.zeros((-(-self.n // 64) * 16, d), np.uint8)
         for rows, block in row_blocks(X):
             _pack_rows(np.ascontiguousarray(block), cuts, rows.start, packed)
         self.codes = np.ascontiguousarray(packed.T)
