@@ -32,6 +32,7 @@ def compare(
     *,
     choice: EncoderChoice,
     strict: options.Strict = False,
+    scheduler: options.Scheduler = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -44,7 +45,7 @@ def compare(
     from vision_fs.workflows.data import Source
     from vision_fs.workflows.report import PAGE
 
-    source = Source(data, label, id, transpose, labels, strict, choice)
+    source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
     request = Request(methods, n_bytes, features, task, classifier, coded, seed)
     with progress_bar() as progress:
         comparison = compare_files(source, request, fit_on or (), output, force, progress)

@@ -58,11 +58,11 @@ def _vote(
         for column in range(columns + 1):
             whole = right = simd.filled(centres, 0)
             for j in range(spacing):
-                x = np.uint64(column * spacing + j)
-                offset = centres - angles[x]
+                pixel = np.uint64(column * spacing + j)
+                offset = centres - angles[pixel]
                 distance = max(offset, f32(0) - offset)
                 # The second term is the way round the circle.
-                vote = max(max(f32(1) - distance, distance - f32(n_bins - 1)), f32(0)) * magnitudes[x]
+                vote = max(max(f32(1) - distance, distance - f32(n_bins - 1)), f32(0)) * magnitudes[pixel]
                 whole = whole + vote
                 right = right + vote * shares[np.uint64(j)]
             if column:
@@ -76,7 +76,7 @@ def _vote(
 
 @kernel
 def _gradients(
-    image: np.ndarray, y: int, n_bins: float, signed: bool, magnitudes: np.ndarray, angles: np.ndarray
+    image: np.ndarray, y: int, n_bins: f32, signed: bool, magnitudes: np.ndarray, angles: np.ndarray
 ) -> None:
     """Write the gradients of row y: magnitudes, and angles measured in bins."""
     height, width = image.shape

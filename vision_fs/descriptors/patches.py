@@ -23,9 +23,9 @@ def patch_tiles(
     Patches start `stride` nodes apart on the (rows, columns, values) grid. Each holds the nodes that are
     `reach` apart, times the square array `weights`: top row first, a node's values together.
     """
-    positions = np.empty((len(ys), len(xs), 2), f32)
-    positions[..., 0], positions[..., 1] = xs, ys[:, None]
-    positions = positions.reshape(-1, 2)
+    centres = np.empty((len(ys), len(xs), 2), f32)
+    centres[..., 0], centres[..., 1] = xs, ys[:, None]
+    positions = centres.reshape(-1, 2)
     lanes = (f32(0),) * grid.shape[2]
     for span in spans(len(positions), TILE):
         rows = np.empty((span.stop - span.start, weights.size * len(lanes)), f32)

@@ -68,14 +68,14 @@ def em_round(
         log_likelihood += chunk_likelihood
     shift, power = moments.swapaxes(0, 1) / np.maximum(counts, EMPTY)[:, None]
     means, variances = mixture.means + shift, np.maximum(power - shift**2, floor)
-    for empty in np.flatnonzero(counts < EMPTY):
+    for empty in np.flatnonzero(counts < EMPTY).tolist():
         _split_broadest(counts, means, variances, empty)
     return Mixture(counts / counts.sum(), means, variances), log_likelihood / len(x)
 
 
 def _split_broadest(counts: np.ndarray, means: np.ndarray, variances: np.ndarray, empty: int) -> None:
     """Give the Gaussian `empty` half of the one with the most scatter, cut across its widest axis."""
-    donor = np.argmax(counts * variances.sum(axis=1))
+    donor = int(np.argmax(counts * variances.sum(axis=1)))
     axis = np.argmax(variances[donor])
     counts[empty] = counts[donor] = counts[donor] / 2
     means[empty], variances[empty] = means[donor], variances[donor]

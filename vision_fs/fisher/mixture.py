@@ -105,7 +105,7 @@ def _raise(x: np.ndarray, powers: np.ndarray) -> None:
 
 
 @kernel
-def _screen(scores: np.ndarray, constants: np.ndarray, margin: float) -> tuple[np.ndarray, ...]:
+def _screen(scores: np.ndarray, constants: np.ndarray, margin: f32) -> tuple[np.ndarray, ...]:
     """Return the pairs within `margin` of their descriptor's peak log-density, their gaps, and the peaks."""
     n, K = scores.shape
     peaks = np.empty(n, f32)

@@ -25,7 +25,7 @@ COPIES_A_JOB = 8  # A generous count of the copies of the data that one fit hold
 def run_comparison(
     data: Dataset, request: Request, fit_on: Dataset | None = None, progress: Progress = silent
 ) -> Comparison:
-    """Compare methods on `data`. They are fitted on `fit_on`, in the same columns, if it is given."""
+    """Compare methods on `data`, fitting them on `fit_on` (with the same columns) if given."""
     data = replace(data, X=_held_if_small(data.X))
     name = task_name(request, data)
     plan = make_plan(request, data, name)

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -15,7 +16,7 @@ from vision_fs.workflows.compare.results import Comparison
 
 ACCENT, GREY = "#0072b2", "#777777"
 _COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c510a")
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "vfs",
     "text.parse_math": False,
