@@ -2,7 +2,7 @@
 
 The rows are centred and scaled to a mean squared length of 1, so that C means the same for bits, floats and
 any units. C is chosen by mean per-class accuracy on rows held out of the training set, climbing by factors
-of 4; on many rows the climb ends after two steps without a gain. Where the columns' spreads differ widely, as
+of 4; on many rows the climb ends when it no longer gains. Where the columns' spreads differ widely, as
 in a table of mixed units, the same held-out rows decide whether to standardise them. `svm_solvers` has the
 objective and the costs.
 """
@@ -30,6 +30,8 @@ _GRID = 4.0 ** np.arange(-2, 6)
 _FOLDS = 3
 # Further folds are skipped once this many rows have been held out.
 _ENOUGH_HELD_OUT = 2000
+# Steps without a gain end the climb: never on few rows, being cheap; at once on many, being sure.
+_FEW_ROWS, _MANY_ROWS = 2000, 30_000
 # Comparing values of C needs less precision than the final fit.
 _SEARCH_TOLERANCE = 0.15
 _SEARCH_PASSES = 200
@@ -167,6 +169,7 @@ def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed:
     held = np.flatnonzero(fold < folds)
     shares = 1 / np.bincount(y[held])[y[held]]
     solver.pose(np.hstack([targets * (fold != number)[:, None] for number in range(folds)]))
+    patience = len(grid) if n <= _FEW_ROWS else 2 if n <= _MANY_ROWS else 1
     trials: list[_Trial] = []
     for C in grid:
         converged = solver.solve(C, _SEARCH_TOLERANCE, _SEARCH_PASSES).converged
@@ -174,6 +177,6 @@ def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed:
         guesses = f.argmax(axis=1) if problems > 1 else f[:, 0] > 0
         price = _STEP_PRICE * abs(np.log2(C) / 2) / np.sqrt(len(held))
         trials.append(_Trial(np.average(guesses == y[held], weights=shares) - price, C))
-        if not converged or (n > _ENOUGH_HELD_OUT and max(trials).C <= C / 16):
+        if not converged or len(trials) - 1 - trials.index(max(trials)) >= patience:
             break
     return max(trials)

@@ -5,7 +5,7 @@ faiss. A set bit stands for +1 and a clear bit for −1, so two codes of m bits 
 m − 2·Hamming distance. Bits past the m-th are padding, and are clear.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -103,7 +103,7 @@ def value_products(queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return products
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def _add_at_bits(_: Any, total: Any, vector: Any, bits: Any) -> Any:
     """Return `total` plus the lanes of `vector` whose bits are set: one masked addition with AVX-512."""
 
