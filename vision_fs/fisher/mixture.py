@@ -24,6 +24,8 @@ NEGLIGIBLE = 1e-4  # A posterior under this share of the descriptor's largest is
 HARD = 1.0  # In place of NEGLIGIBLE, this keeps only the likeliest Gaussian.
 _WORD = 64  # Gaussians are screened in groups of one 64-bit mask.
 _UNROLLED = 4  # Set bits taken from a mask between tests for its end.
+_STRIP = 2 * simd.LANES  # Components that are summed together, in registers.
+_ONE_CELL = np.zeros(TILE, np.int64)
 _NEVER = -1e30  # The log-weight of the Gaussians that pad the last group.
 
 
@@ -44,13 +46,13 @@ class Mixture:
     def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the float32 (coefficients, constants, means) of the kernel, padded to whole vectors."""
         (K, p), precisions = self.means.shape, 1 / self.variances
-        coefficients = simd.aligned_zeros((2, simd.padded(p), simd.padded(K, _WORD)))
+        coefficients = simd.aligned_zeros((2, simd.padded(p, _STRIP), simd.padded(K, _WORD)))
         coefficients[:, :p, :K] = (self.means * precisions).T, -0.5 * precisions.T
         constants = simd.aligned_zeros((simd.padded(K, _WORD),))
         constants[K:] = _NEVER
         spread = np.log(precisions / (2 * np.pi)) - self.means**2 * precisions
         constants[:K] = np.log(self.weights) + 0.5 * spread.sum(axis=1)
-        means = simd.aligned_zeros((K, simd.padded(p)))
+        means = simd.aligned_zeros((K, simd.padded(p, _STRIP)))
         means[:, :p] = self.means
         return coefficients.reshape(-1, len(constants)), constants, means
 
@@ -75,16 +77,17 @@ class Sums:
         """(cells, K, 2, p): the sums of q(x − μ) and of q(x − μ)²."""
         return self._moments[..., : self._p]
 
-    def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> float:
-        """Add (t, p) float32 descriptors, each to its int64 cell, and return their summed log-likelihood."""
+    def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+        """Add at most TILE float32 descriptors, each to its int64 cell, and return their log-likelihoods."""
         powers, scores = self._powers[: len(x)], self._scores[: len(x)]
         _raise(x, powers)
         np.matmul(powers, self._coefficients, out=scores)
-        owners, gaussians, q, peaks = _screen(scores, self._constants, self._margin)
-        log_likelihood = _posteriors(owners, q, peaks)
-        cells = np.zeros(len(x), np.int64) if cells is None else cells
+        owners, gaussians, peaks = _screen(scores, self._constants, self._margin)
+        owners, gaussians, q = _by_gaussian(owners, gaussians, scores, self._constants, peaks)
+        totals = _posteriors(owners, q, len(x))
+        cells = _ONE_CELL if cells is None else cells
         _accumulate(powers, owners, gaussians, q, self._means, cells, self.counts, self._moments)
-        return log_likelihood
+        return peaks + np.log(totals)
 
 
 # The kernels below pass one flat list of (descriptor, Gaussian) pairs along. A loop over each descriptor's
@@ -106,7 +109,7 @@ def _raise(x: np.ndarray, powers: np.ndarray) -> None:
 
 @kernel
 def _screen(scores: np.ndarray, constants: np.ndarray, margin: f32) -> tuple[np.ndarray, ...]:
-    """Return the pairs within `margin` of their descriptor's peak log-density, their gaps, and the peaks."""
+    """Return the pairs within `margin` of their descriptor's peak log-density, and the peaks."""
     n, K = scores.shape
     peaks = np.empty(n, f32)
     for t in range(n):
@@ -131,15 +134,33 @@ def _screen(scores: np.ndarray, constants: np.ndarray, margin: f32) -> tuple[np.
                     at += 1
                 if not mask:
                     break
-    gaps = np.empty(found, f32)
-    for i in range(found):
-        gaps[i] = scores[owners[i], gaussians[i]] + constants[gaussians[i]] - peaks[owners[i]]
-    return owners[:found], gaussians[:found], gaps, peaks
+    return owners[:found], gaussians[:found], peaks
 
 
 @kernel
-def _posteriors(owners: np.ndarray, q: np.ndarray, peaks: np.ndarray) -> float:
-    """Turn the gaps in q into posteriors, and return the summed log-likelihood."""
+def _by_gaussian(
+    owners: np.ndarray, gaussians: np.ndarray, scores: np.ndarray, constants: np.ndarray, peaks: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Return the pairs after a counting sort, and how far each one's log-density is below the peak."""
+    places = np.zeros(len(constants) + 1, np.uint32)
+    for k in gaussians:
+        places[k + 1] += 1
+    for k in range(len(constants)):
+        places[k + 1] += places[k]
+    sorted_owners, sorted_gaussians = np.empty_like(owners), np.empty_like(gaussians)
+    gaps = np.empty(len(owners), f32)
+    for i in range(len(owners)):
+        t, k = owners[i], gaussians[i]
+        place = places[k]
+        places[k] = place + 1
+        sorted_owners[place], sorted_gaussians[place] = t, k
+        gaps[place] = scores[t, k] + constants[k] - peaks[t]
+    return sorted_owners, sorted_gaussians, gaps
+
+
+@kernel
+def _posteriors(owners: np.ndarray, q: np.ndarray, n: int) -> np.ndarray:
+    """Turn the gaps in q into posteriors, and return what each descriptor's were divided by."""
     for i in range(len(q)):
         # exp(g) = exp(g / 32)³² by a Taylor series, which vectorises where the C library's exp does not.
         g = q[i] * f32(1 / 32)
@@ -149,15 +170,13 @@ def _posteriors(owners: np.ndarray, q: np.ndarray, peaks: np.ndarray) -> float:
         for _ in range(5):
             value *= value
         q[i] = value
-    totals = np.zeros(len(peaks), f32)
+    totals = np.zeros(n, f32)
     for i in range(len(q)):
         totals[owners[i]] += q[i]
+    inverses = f32(1) / totals
     for i in range(len(q)):
-        q[i] /= totals[owners[i]]
-    log_likelihood = 0.0
-    for t in range(len(peaks)):
-        log_likelihood += peaks[t] + np.log(totals[t])
-    return log_likelihood
+        q[i] *= inverses[owners[i]]
+    return totals
 
 
 @kernel
@@ -171,13 +190,31 @@ def _accumulate(
     counts: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    K, width = means.shape
-    for i in range(len(q)):
-        t, k, share = owners[i], gaussians[i], q[i]
-        counts[np.uint64(cells[t]), k] += share
-        at = (cells[t] * K + k) * 2 * width
-        for j in range(0, width, simd.LANES):
-            offset = simd.load(powers, 2 * t * width + j) - simd.load(means, k * width + j)
-            first, second = at + j, at + width + j
-            simd.store(moments, first, simd.load(moments, first) + offset * share)
-            simd.store(moments, second, simd.load(moments, second) + offset * share * offset)
+    """Add each run of pairs that share a Gaussian and a cell, summing it in registers."""
+    (K, width), stride, stop = means.shape, powers.shape[1], 0
+    while stop < len(q):
+        start, k, cell, count = stop, gaussians[stop], cells[owners[stop]], f32(0)
+        while stop < len(q) and gaussians[stop] == k and cells[owners[stop]] == cell:
+            count += q[stop]
+            stop += 1
+        counts[cell, k] += count
+        run, shares = owners[start:stop], q[start:stop]
+        for j in range(0, width, _STRIP):
+            low_mean, high_mean = (
+                simd.load(means, k * width + j),
+                simd.load(means, k * width + j + simd.LANES),
+            )
+            low = high = low_squares = high_squares = simd.filled(low_mean, 0)
+            for i in range(len(run)):
+                offset = simd.load(powers, run[i] * stride + j) - low_mean
+                low, low_squares = low + offset * shares[i], low_squares + offset * shares[i] * offset
+                offset = simd.load(powers, run[i] * stride + j + simd.LANES) - high_mean
+                high, high_squares = high + offset * shares[i], high_squares + offset * shares[i] * offset
+            at = (cell * K + k) * 2 * width + j
+            for place, total in (
+                (0, low),
+                (simd.LANES, high),
+                (width, low_squares),
+                (width + simd.LANES, high_squares),
+            ):
+                simd.store(moments, at + place, simd.load(moments, at + place) + total)
