@@ -26,7 +26,7 @@ _WORD = 64  # Gaussians are screened in groups of one 64-bit mask.
 _UNROLLED = 4  # Set bits taken from a mask between tests for its end.
 _STRIP = 2 * simd.LANES  # Components that are summed together, in registers.
 _ONE_CELL = np.zeros(TILE, np.int64)
-_NEVER = -1e30  # The log-weight of the Gaussians that pad the last group.
+_LOWEST = np.finfo(f32).min  # The least peak. It keeps out the padding, whose log-densities are −∞.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Mixture:
         coefficients = simd.aligned_zeros((2, simd.padded(p, _STRIP), simd.padded(K, _WORD)))
         coefficients[:, :p, :K] = (self.means * precisions).T, -0.5 * precisions.T
         constants = simd.aligned_zeros((simd.padded(K, _WORD),))
-        constants[K:] = _NEVER
+        constants[K:] = -np.inf
         spread = np.log(precisions / (2 * np.pi)) - self.means**2 * precisions
         constants[:K] = np.log(self.weights) + 0.5 * spread.sum(axis=1)
         means = simd.aligned_zeros((K, simd.padded(p, _STRIP)))
@@ -116,7 +116,7 @@ def _screen(scores: np.ndarray, constants: np.ndarray, margin: f32) -> tuple[np.
         top = simd.load(scores, t * K) + simd.load(constants, 0)
         for k in range(simd.LANES, K, simd.LANES):
             top = max(top, simd.load(scores, t * K + k) + simd.load(constants, k))
-        peaks[t] = simd.largest(top)
+        peaks[t] = max(_LOWEST, simd.largest(top))
 
     owners, gaussians = np.empty((2, n * K + _UNROLLED), np.uint32)
     found = 0
@@ -200,10 +200,8 @@ def _accumulate(
         counts[cell, k] += count
         run, shares = owners[start:stop], q[start:stop]
         for j in range(0, width, _STRIP):
-            low_mean, high_mean = (
-                simd.load(means, k * width + j),
-                simd.load(means, k * width + j + simd.LANES),
-            )
+            low_mean = simd.load(means, k * width + j)
+            high_mean = simd.load(means, k * width + j + simd.LANES)
             low = high = low_squares = high_squares = simd.filled(low_mean, 0)
             for i in range(len(run)):
                 offset = simd.load(powers, run[i] * stride + j) - low_mean
@@ -211,10 +209,6 @@ def _accumulate(
                 offset = simd.load(powers, run[i] * stride + j + simd.LANES) - high_mean
                 high, high_squares = high + offset * shares[i], high_squares + offset * shares[i] * offset
             at = (cell * K + k) * 2 * width + j
-            for place, total in (
-                (0, low),
-                (simd.LANES, high),
-                (width, low_squares),
-                (width + simd.LANES, high_squares),
-            ):
-                simd.store(moments, at + place, simd.load(moments, at + place) + total)
+            for part, total in enumerate((low, high, low_squares, high_squares)):
+                place = at + part // 2 * width + part % 2 * simd.LANES
+                simd.store(moments, place, simd.load(moments, place) + total)
