@@ -41,7 +41,7 @@ def test_scikit_learn_conventions():
 )
 def test_reaches_the_optimum_of_liblinear(route, kind, classes):
     X, y = overlapping(200, 37, classes)
-    X = np.where(X > 0.3, 1.0, -1.0)
+    X = np.where(X > 0.3, 1, -1).astype(np.float32)
     ours = LinearSVM(C=3.0, tol=1e-4).fit(kind(X), y)
     uncentred = route == "rows" and kind is csr_array
     Z = (X - (0 if uncentred else X.mean(axis=0))) / np.sqrt(X.var(axis=0).sum())

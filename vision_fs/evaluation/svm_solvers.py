@@ -42,6 +42,8 @@ _ORDERS = 16
 _IDLE_SHARE = 0.5
 # A row with a = 0 and a gradient above this is far outside the margin.
 _SET_ASIDE = 0.3
+# Rows whose mean is within this many spreads of zero can be centred after their products, with no copy.
+_NEAR_ORIGIN = 3
 _BLOCK_VALUES = 1 << 17
 
 
@@ -139,12 +141,20 @@ def _gram(Z: Rescaled) -> np.ndarray:
     if (Z.scale != scale).any():
         return centred_gram(X.multiply(Z.scale).tocsr() if is_sparse(X) else Z)  # type: ignore[union-attr]
     if isinstance(X, PackedBits):
-        K = sign_products(X.codes, X.codes, X.shape[1])
-        K -= K.mean(axis=0, dtype=np.float64).astype(K.dtype)
-        K -= K.mean(axis=1, keepdims=True)
+        K = _centred(sign_products(X.codes, X.codes, X.shape[1]))
+    elif (
+        isinstance(X, np.ndarray) and X.dtype == np.float32 and np.linalg.norm(Z.shift * scale) < _NEAR_ORIGIN
+    ):
+        K = _centred(X @ X.T)
     else:
         K = centred_gram(X)
     K *= scale**2
+    return K
+
+
+def _centred(K: np.ndarray) -> np.ndarray:
+    K -= K.mean(axis=0, dtype=np.float64).astype(K.dtype)
+    K -= K.mean(axis=1, keepdims=True)
     return K
 
 
