@@ -120,7 +120,8 @@ def scan(data: Path, method: str, coded: bool, queries: int) -> Race:
         cosines = np.sort(products / lengths / np.linalg.norm(placed, axis=1, keepdims=True))[:, :-11:-1]
         return require(np.allclose(ours[0], cosines, atol=1e-5), "the same ten best cosines")
 
-    return Race(lambda: codec.search(asked, codes, 10, coded), lambda: index.search(placed, 10), check)
+    ours = partial(codec.search_codes, placed) if coded else partial(codec.search, asked)
+    return Race(lambda: ours(codes, 10), lambda: index.search(placed, 10), check)
 
 
 SCANS = [

@@ -72,9 +72,10 @@ def top(scan: Scan, q: int, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     k = min(k, n)
     scores, indices = np.full((q, k), -np.inf, np.float32), np.zeros((q, k), np.int64)
     for queries, rows, piece in scan:
-        for query in np.flatnonzero(piece.max(axis=1) > scores[queries, -1]):
-            new, kept, places = piece[query], scores[queries][query], indices[queries][query]
+        for new, kept, places in zip(piece, scores[queries], indices[queries], strict=True):
             entering = np.flatnonzero(new > kept[-1] if rows.start else new >= _bar(new, k))
+            if not len(entering):
+                continue
             if len(entering) > k:
                 entering = entering[new[entering] >= np.partition(new[entering], -k)[-k]]
             joined = np.concatenate([kept, new[entering]])
