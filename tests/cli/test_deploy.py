@@ -271,3 +271,32 @@ def test_tables_load_no_image_library_and_files_give_the_same_answers_in_a_new_p
     text, loaded = in_new_process(*using, *making)
     assert text.startswith("".join(expected)) and len(expected[0]) > 1000
     assert "pyarrow" in loaded and not loaded & {"cv2", "faiss", "PIL"}
+
+
+def test_a_folder_takes_the_encoder_of_the_vectors_that_it_is_fitted_on(vfs, made):
+    folder, elsewhere = made / "images" / "test", ("--fit-on", made / "vectors.h5")
+    for options in (), TINY, ("--encoder", made / "model.h5"):
+        assert vfs("compare", folder, *BITS, *elsewhere, *options, "--json").json[0]["features"] == 80
+    assert "gaussians 4, not 9" in vfs("compress", folder, *BITS, *elsewhere, "--gaussians", 9).error
+    assert "different encoders" in vfs("compress", folder, *BITS, *elsewhere, "--encoder", "general").error
+
+
+def test_scores_that_an_earlier_selection_flatters_are_pointed_out(vfs, frame):
+    frame.to_csv("all.csv", index=False)
+    frame.assign(split=["train"] * 40 + ["test"] * 20).to_csv("split.csv", index=False)
+    assert "too high" in vfs("select", "all.csv", "-o", "chosen.h5").err
+    assert "too high" not in vfs("select", "split.csv", "-o", "clean.h5").err
+    pd.read_csv("split.csv").rename(columns={"id": "file"}).to_csv("labels.csv", index=False)
+    for name, is_flattered in ("chosen.h5", True), ("clean.h5", False):
+        vfs("train", name, "--labels", "labels.csv", "--force")
+        err = vfs("predict", "model.h5", name, "--labels", "labels.csv").err
+        assert ("labels of 20 held-out rows" in err) == is_flattered
+
+
+def test_a_labels_file_may_mark_queries_as_floats(vfs, frame):
+    frame.to_csv("all.csv", index=False)
+    marks = pd.DataFrame({"file": frame["id"], "label": frame["label"], "query": [1.0, 0.0, None] * 20})
+    marks.to_csv("labels.csv", index=False)
+    assert (
+        "of 20 unquantised queries" in vfs("compare", "all.csv", "--labels", "labels.csv", "-m", "full").out
+    )

@@ -246,3 +246,43 @@ def test_it_works_with_nowhere_to_cache_compiled_code(encoded):
     )
     assert not list(Path().rglob("*.nbi"))
     assert_allclose(list(rows("x.h5").values()), list(rows().values()), atol=0.02)
+
+
+def write_split(images, held_out):
+    ids = sorted(path.relative_to(images).as_posix() for path in images.glob("*/*"))
+    lines = (f"{name},{name[0]},{'test' if name in held_out else 'train'}" for name in ids)
+    Path("split.csv").write_text("\n".join(["file,label,split", *lines]))
+    return "--labels", "split.csv"
+
+
+class TestAChangedSplit:
+    def test_an_encoder_that_saw_test_images_is_not_kept_unasked(self, vfs, images, encoded):
+        split = write_split(images, ["a/000.png", "a/002.png"])
+        assert "learnt from 2 images that the split now holds out" in vfs("encode", images, *split).error
+        assert "learnt from 2 images" in vfs("select", encoded, *split).err
+        assert vfs("encode", images, *split, "--encoder", encoded, "--json").json[0]["encoded"] == 0
+
+        assert vfs("encode", images, *split, "--force").code == 0
+        vfs("encode", images, *TINY, *split, "-o", "fresh.h5")
+        assert rows().keys() == rows("fresh.h5").keys()
+        assert read_encoder(encoded).fingerprint == read_encoder("fresh.h5").fingerprint
+
+    def test_new_test_images_keep_the_encoder(self, vfs, images, encoded):
+        put(images / "a/new.png", picture())
+        assert vfs("encode", images, *write_split(images, ["a/new.png"]), "--json").json[0]["encoded"] == 1
+
+    def test_an_image_that_moves_to_the_test_folder_is_noticed(self, vfs, images):
+        shutil.copytree(images, "split/train")
+        before = vfs("encode", "split", *TINY, "--json").json[0]["encoder"]
+        Path("split/test/a").mkdir(parents=True)
+        Path("split/train/a/000.png").rename("split/test/a/000.png")
+        assert vfs("encode", "split", *TINY, "--force", "--json").json[0]["encoder"] != before
+
+
+def test_an_input_is_never_overwritten_nor_an_output_misnamed(vfs, images, encoded):
+    split = write_split(images, [])
+    assert "also an input" in vfs("encode", images, *split, "-o", "split.csv", "--force").error
+    write_encoder(Path("own.h5"), read_encoder(encoded))
+    assert "also an input" in vfs("encode", images, "--encoder", "own.h5", "-o", "own.h5", "--force").error
+    for command in ("encode", images), ("train", encoded), ("compress", encoded, "-m", "lsh", "--bytes", 2):
+        assert "End the name in .h5" in vfs(*command, "-o", "out.npy").error

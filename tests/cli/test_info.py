@@ -30,3 +30,7 @@ def test_anything_else_is_one_line(vfs, tmp_path):
     assert "not a vfs file" in vfs("info", put(tmp_path / "x.csv", b"a,b")).error
     assert "not a file" in vfs("info", tmp_path).error
     assert "No such file" in vfs("info", tmp_path / "absent.h5").error
+
+
+def test_the_version(vfs):
+    assert vfs("--version").out.startswith("vision_fs 0.")

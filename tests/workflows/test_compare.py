@@ -1,6 +1,7 @@
 import csv
 import re
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +144,12 @@ def test_typed_features_become_distinct_rising_counts(sizes):
         ({"task": "classification"}, "Unknown task"),
         ({"y": np.arange(120)}, "second row"),
         ({"y": np.arange(7)}, "120 rows but 7 labels"),
+        ({"y": np.r_[np.arange(80) // 2, 40:80]}, "continuous values or names"),
+        ({"y": np.arange(120) / 7}, "continuous values"),
+        ({"y": [None] * 60 + [0, 1] * 30, "split": ["train"] * 60 + ["test"] * 60}, "training rows has a"),
+        ({"y": np.arange(120) // 30, "split": ["train"] * 60 + ["test"] * 60}, "No class is in both"),
+        ({"task": "cluster", "classifier": "1nn"}, "Only classification"),
+        ({"methods": [LinearSVM()]}, "is a string"),
         ({"y": None}, "needs labels"),
         ({"X": np.full((120, 3), np.nan)}, "NaN"),
     ],
@@ -200,3 +207,54 @@ def test_images_from_folder_to_report(vfs, tmp_path):
 
     vfs("select", tmp_path / "v.h5", "-m", "fisher", "-k", 20, "-o", tmp_path / "chosen.h5")
     assert "chosen with the labels" in vfs("compare", tmp_path / "chosen.h5").error
+
+
+def test_labels_in_python_may_have_gaps():
+    X, y = planted(n=90)
+    expected = compare(X[:60], y[:60], "fisher", features=4)[-1]["score"]
+    for gap, labels in ((None, y.astype(str).astype(object)), (np.nan, y * 1.0), ("", y.astype(str))):
+        labels[60:] = gap
+        assert compare(X, labels, "fisher", features=4)[-1]["score"] == expected
+
+
+def test_a_class_of_one_row_is_not_scored(vfs, tmp_path):
+    X, y = planted(n=61, d=16, shift=9)
+    table = save_table(tmp_path / "t.csv", X, [*y[:60], "rare"])
+    assert vfs("compare", table, "-m", "full", "--features", 1, "--json").json[0]["score"] == 1
+    out = vfs("compare", table, "-m", "full", "--features", 1).out
+    assert "classes of one row (1) are fitted on but not scored" in out
+    assert "At 1 feature, nothing is clearly better than random columns" in out
+
+
+def test_a_class_that_only_the_test_part_has_is_named(caplog):
+    X, y = planted(n=60, d=16)
+    y[-1] = 7
+    compare(X, y, "full", features=1, split=["train"] * 40 + ["test"] * 20)
+    assert "no training row count as wrong: '7'" in caplog.text
+
+
+def test_copies_of_scored_rows_in_fit_on_are_never_fitted_on():
+    X, y = planted(n=80, classes=8)
+
+    def scores(X, y, fit_on):
+        return [row["score"] for row in compare(X, y, "itq", 2, task="retrieve", fit_on=fit_on)]
+
+    assert scores(X[:40], y[:40], X[20:]) == scores(X[:40], y[:40], X[40:])
+    with pytest.raises(VfsError, match="see the answers"):
+        scores(X, y, X[::2].astype(float))
+    categories = X[:, :4] > 0  # Strangers are equal here.
+    assert all(scores(categories[:40], y[:40], categories[40:]))
+
+
+def test_an_interruption_does_not_wait_for_running_fits(monkeypatch):
+    release, finished = threading.Event(), []
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "thread_count", lambda: 2)
+    monkeypatch.setattr(run, "_trials", lambda *_: finished.append(release.wait(10)))
+    with pytest.raises(KeyboardInterrupt):
+        compare(*planted(), "fisher", features=2, progress=interrupt)
+    assert not finished
+    release.set()

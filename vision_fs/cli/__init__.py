@@ -1,6 +1,9 @@
 """The `vfs` command. Each command imports its workflow when it runs, so that `--help` is quick."""
 
+import os
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -8,7 +11,7 @@ from vision_fs.cli import compare, compress, encode, info, methods, predict, sea
 from vision_fs.cli.output import remark, remarks_to_stderr
 from vision_fs.errors import VfsError
 
-USER_MISTAKE = 2
+USER_MISTAKE, INTERRUPTED = 2, 130
 
 app = typer.Typer(
     help="Images to Fisher vectors, and feature selection against compression at equal bytes.",
@@ -31,13 +34,30 @@ for command in (
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"vision_fs {version('vision_fs')}")
+        raise typer.Exit
+
+
+Version = Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")]
+
+
+@app.callback()
+def _own_options(version: Version = False) -> None:
+    pass
+
+
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit code. A user's mistake is one line on stderr."""
     try:
         with remarks_to_stderr():
             return app(arguments or ["--help"], prog_name="vfs", standalone_mode=False) or 0
     except typer.TyperException as error:
-        remark(f"Error: {error.format_message()} See --help.")
+        message = error.format_message()
+        remark(f"Error: {message}{'.' * (message[-1] not in '.?')} See --help.")
     except VfsError as error:
         remark(f"Error: {error}")
     except OSError as error:
@@ -49,4 +69,9 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     """The entry point of `vfs`."""
-    sys.exit(run(sys.argv[1:]))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
+    code = run(sys.argv[1:])
+    if code == INTERRUPTED:
+        remark("Interrupted.")
+        os._exit(code)  # An ordinary exit would wait for any fit that is still running on a thread.
+    sys.exit(code)

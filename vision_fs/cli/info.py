@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from vision_fs.cli.options import Json, Seed, Threads
+from vision_fs.cli.options import Force, Json, Seed, Threads
 from vision_fs.cli.output import print_json, printable
 
 ITEMS_SHOWN = 20
@@ -15,6 +15,7 @@ def info(
     file: Annotated[Path, Argument(metavar="FILE", help="A vectors, codes, model or encoder file.")],
     threads: Threads = None,
     seed: Seed = 0,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Show what a vfs file holds, and what made it."""

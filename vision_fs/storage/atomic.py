@@ -15,8 +15,13 @@ SPARE_BYTES = 16_000_000  # Asked for on top of the rows, for ids, labels and th
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def refuse_existing(path: Path, force: bool) -> None:
-    """Refuse an output that cannot be written, or that exists unless `force`. Call it before long work."""
+def check_output(path: Path, force: bool, *inputs: Path | None) -> None:
+    """Refuse an output that is one of the inputs, cannot be written, or exists without `force`.
+
+    Call it before long work.
+    """
+    if path.exists() and any(other.exists() and path.samefile(other) for other in filter(None, inputs)):
+        raise VfsError(f"{path} is also an input, and would be lost. Choose another output.")
     folder = path.resolve().parent
     if path.exists() and not path.is_file():
         raise VfsError(f"{path} is a folder or a device. Give the name of a file with -o.")
@@ -62,12 +67,12 @@ def put_in_place(finished: Path, path: Path) -> None:
 @contextmanager
 def replacing(path: Path, force: bool) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, which becomes `path` if the block ends without an error."""
-    refuse_existing(path, force)
+    check_output(path, force)
     temporary = path.resolve().with_name(f".partial-{secrets.token_hex(4)}-{path.name[-50:]}")
     try:
         with naming_full_disk(path):
             yield temporary
-            refuse_existing(path, force)
+            check_output(path, force)
             put_in_place(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)

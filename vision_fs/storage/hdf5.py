@@ -129,6 +129,17 @@ def reading(path: Path, *kinds: str) -> Iterator[h5py.File]:
         yield file
 
 
+def is_vfs_file(path: Path) -> bool:
+    """Tell a file that vfs wrote, whatever it is called, from any other."""
+    if not path.is_file():
+        return False
+    with naming_damage(path):
+        if not h5py.is_hdf5(path):
+            return False
+        with h5py.File(path) as file:
+            return "format_version" in file.attrs and "kind" in file.attrs
+
+
 def file_kind(path: Path) -> str:
     """Return "vectors", "codes", "model" or "encoder", or refuse a cut, foreign or newer file."""
     with reading(path) as file:

@@ -15,14 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from vision_fs.errors import VfsError
+from vision_fs.errors import VfsError, listing
 from vision_fs.storage.tables import read_cells
 from vision_fs.storage.tables.formats import naming_file
 from vision_fs.storage.tables.labels import tidy_labels, tidy_split
 
 log = logging.getLogger(__name__)
 
-NAMES_SHOWN = 5
 _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "")
 
 
@@ -40,9 +39,9 @@ def read_label_file(path: Path, root: Path, ids: Sequence[str]) -> dict[str, Any
     if not facts:
         raise VfsError(f"No row of {path} names an image in {root}. Name them like {ids[0]!r}.")
     if unmatched:
-        log.warning("Rows of %s that name no image: %s.", path, _some(unmatched))
+        log.warning("Rows of %s that name no image: %s.", path, listing(unmatched))
     if unlisted := [name for image, name in enumerate(ids) if image not in facts]:
-        log.warning("Images with no row in %s, and so no label: %s.", path, _some(unlisted))
+        log.warning("Images with no row in %s, and so no label: %s.", path, listing(unlisted))
 
     def column(name: str, missing: Any, dtype: type) -> np.ndarray:
         return np.array([rows[facts[i]][name] if i in facts else missing for i in range(len(ids))], dtype)
@@ -91,11 +90,6 @@ def _contradiction(path: Path, name: str, first: dict[str, Any], second: dict[st
     return VfsError(f"{path} gives {name} both the {key} {first[key]!r} and {second[key]!r}. Keep one row.")
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" * (len(names) > NAMES_SHOWN)
-    return ", ".join(map(repr, names[:NAMES_SHOWN])) + more
-
-
 def _plain(name: str) -> str:
     """Remove the differences between systems: backslashes, `./`, and how accents are composed."""
     return posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
@@ -126,7 +120,7 @@ class _Matcher:
     def _by_ending(self, name: str, taken: set[int | None]) -> int | None:
         found = [image for image in self._endings.get(_plain(name), []) if image not in taken]
         if len(found) > 1:
-            choices = _some([self.ids[image] for image in found])
+            choices = listing([self.ids[image] for image in found])
             raise VfsError(f"{name!r} in {self.path} could be any of {choices}. Give its folder too.")
         return found[0] if found else None
 

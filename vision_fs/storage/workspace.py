@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,18 @@ class Origin:
     dtype: str
     seed: int | None
     """None where the encoder was given."""
+    learnt_from: frozenset[str] = frozenset()
+    """The ids of the images that the encoder was learnt from, if they are this folder's."""
+
+    def held_out_but_seen(self, images: Dataset, earlier_ids: Iterable[str]) -> int:
+        """Count the validation and test images that the encoder was learnt from.
+
+        An image has moved there if its id is not among `earlier_ids` and its file name is that of one gone.
+        """
+        held_out = set(images.ids[images.held_out_rows()])
+        gone = set(map(posixpath.basename, self.learnt_from.difference(images.ids)))
+        arrived = held_out.difference(self.learnt_from, earlier_ids)
+        return len(held_out & self.learnt_from) + sum(posixpath.basename(name) in gone for name in arrived)
 
     def gives_same_rows(self, other: Origin) -> bool:
         """Tell whether rows made by the two can stand in one file."""
@@ -53,11 +66,13 @@ class Origin:
 def _write_origin(file: h5py.File, origin: Origin) -> None:
     store_recipe(file, Recipe(Schema(origin.encoder.dimensions, encoder=origin.encoder)))
     write_state(file, "origin", {"root": origin.root, "dtype": origin.dtype, "seed": origin.seed})
+    write_text(file, "learnt_from", sorted(origin.learnt_from))
 
 
 def _read_origin(file: h5py.File) -> Origin | None:
     encoder = stored_encoder(file) if "origin" in file else None
-    return Origin(encoder, **read_state(file, "origin")) if encoder else None
+    learnt_from = frozenset(read_text(file, "learnt_from") if "learnt_from" in file else ())
+    return Origin(encoder, **read_state(file, "origin"), learnt_from=learnt_from) if encoder else None
 
 
 @dataclass(frozen=True, eq=False)

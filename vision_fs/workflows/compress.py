@@ -4,8 +4,10 @@ from pathlib import Path
 
 from vision_fs.errors import VfsError
 from vision_fs.progress import Progress, silent
+from vision_fs.storage.atomic import check_output
 from vision_fs.storage.codes import write_codes
-from vision_fs.workflows.data import Source, check_output, read_source
+from vision_fs.storage.tables.formats import require_vfs_name
+from vision_fs.workflows.data import Source, read_source
 from vision_fs.workflows.fitting import CodecChoice, to_codes
 
 
@@ -21,6 +23,7 @@ def compress(
     if not choice:
         raise VfsError("Give a method and a size, such as -m mi+sign --bytes 256, or a fitted --codec.")
     check_output(output, force, *source.files, choice.file, *choice.fit_on)
+    require_vfs_name(output)
     coded, recipe = to_codes(source, read_source(source), choice, seed, progress)
     write_codes(output, coded, recipe, force)
     assert recipe.codec is not None

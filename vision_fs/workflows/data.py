@@ -13,24 +13,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vision_fs.errors import VfsError
 from vision_fs.numerics.matrices import BLOCK_VALUES, Matrix, spans, take_rows
 from vision_fs.progress import Progress, silent
-from vision_fs.storage.atomic import refuse_existing
 from vision_fs.storage.codes import open_codes
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.folder import list_images
-from vision_fs.storage.hdf5 import file_kind
+from vision_fs.storage.hdf5 import file_kind, is_vfs_file
 from vision_fs.storage.label_file import read_label_file
 from vision_fs.storage.recipe import Recipe, Schema
 from vision_fs.storage.tables import read_table
 from vision_fs.storage.tables.formats import has_table_suffix
-from vision_fs.storage.tables.scientific import is_vfs_file
 from vision_fs.storage.vectors import read_vectors
+from vision_fs.storage.workspace import read_output
 from vision_fs.workflows.encoder_choice import EncoderChoice
 from vision_fs.workflows.matching import conform
 
@@ -41,7 +40,6 @@ log = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 1 << 14
 _VALUES_AT_ONCE = 4 * BLOCK_VALUES  # Enough blocks to keep several threads busy.
-_ROW_FACTS = ("ids", "labels", "split", "queries", "chosen_with")
 
 
 @dataclass(frozen=True)
@@ -65,17 +63,12 @@ class Source:
 
     def beside(self, path: Path) -> Source:
         """Return other data, to be read in the same way. The labels file belongs to this source alone."""
+        other = replace(
+            self, path=path, labels=None, choice=self.choice if path.is_dir() else EncoderChoice()
+        )
         if path.is_dir() or is_vfs_file(path):
-            return replace(self, path=path, label=None, id=None, transpose=False, labels=None)
-        return replace(self, path=path, labels=None)
-
-
-def check_output(output: Path, force: bool, *inputs: Path | None) -> None:
-    """Refuse, before any work, an output that exists without `force` or that is one of the inputs."""
-    for path in filter(None, inputs):
-        if output.exists() and path.exists() and output.samefile(path):
-            raise VfsError(f"{output} is also an input, and would be lost. Choose another output.")
-    refuse_existing(output, force)
+            return replace(other, label=None, id=None, transpose=False)
+        return other
 
 
 def is_listing(data: Dataset) -> bool:
@@ -98,7 +91,14 @@ def read_source(source: Source, features: Sequence[str] = ()) -> Dataset:
         raise VfsError(f"{path} already holds vectors. Leave out the encoder options, or give the images.")
     if is_table:
         return _labelled(read_table(path, source.label, source.id, source.transpose, features), source)
-    return _labelled(read_vectors(path), source)
+    data = _labelled(read_vectors(path), source)
+    output = read_output(path) if source.labels else None
+    if output and (seen := output.origin.held_out_but_seen(data, data.ids)):
+        log.warning(
+            f"The encoder of {path} was learnt from {seen:,} images that {source.labels} holds out, though "
+            "not from their labels. For a clean test, give --labels to `vfs encode`."
+        )
+    return data
 
 
 def read_coded(source: Source) -> tuple[Dataset, Recipe] | None:
@@ -140,19 +140,13 @@ def _labelled(data: Dataset, source: Source) -> Dataset:
     return replace(data, **read_label_file(source.labels, data.root or Path(), data.ids.tolist()))
 
 
-def _with_rows(data: Dataset, rows: np.ndarray, X: Matrix) -> Dataset:
-    """Return what is known of these rows, with a new X."""
-    facts: dict[str, Any] = {name: getattr(data, name) for name in _ROW_FACTS}
-    return replace(data, X=X, **{name: known[rows] for name, known in facts.items() if known is not None})
-
-
 def training_part(data: Dataset) -> Dataset:
     """Return the training rows alone, which spares encoding the others."""
     rows = data.training_rows()
     if len(rows) == len(data.ids):
         return data
     log.info(f"Using the {len(rows):,} training rows of {len(data.ids):,}.")
-    return _with_rows(data, rows, take_rows(data.X, rows))
+    return data.part(rows)
 
 
 @contextmanager
@@ -193,7 +187,7 @@ def map_rows(
         X = conform(data, recipe.schema, recipe.codec.columns_ if recipe.codec else None)
         blocks = _matrix_blocks(X, stage, progress)
     rows, results = zip(*((rows, function(block)) for rows, block in blocks), strict=True)
-    return _with_rows(data, np.concatenate(rows), np.concatenate(results))
+    return data.part(np.concatenate(rows), np.concatenate(results))
 
 
 def _matrix_blocks(X: Matrix, stage: str, progress: Progress) -> Iterator[tuple[np.ndarray, Matrix]]:

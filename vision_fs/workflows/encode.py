@@ -12,10 +12,11 @@ import numpy as np
 from vision_fs.fisher.encoder import Encoder
 from vision_fs.images.decode import UnreadableImage
 from vision_fs.progress import Progress, silent
-from vision_fs.storage.atomic import refuse_existing, require_space
+from vision_fs.storage.atomic import check_output, require_space
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.folder import image_paths, list_images
 from vision_fs.storage.journal import Entry, Journal, Source
+from vision_fs.storage.tables.formats import require_vfs_name
 from vision_fs.storage.vectors import read_vectors
 from vision_fs.storage.workspace import Origin, Output, Workspace, open_workspace
 from vision_fs.workflows.cluster import require_scheduler
@@ -40,7 +41,8 @@ class Summary:
 
 def encode_folder(request: Request, progress: Progress = silent) -> Summary:
     """Write or update `request.output`. After a failure of any kind, the same request goes on."""
-    refuse_existing(request.output, force=True)
+    check_output(request.output, True, request.labels)
+    require_vfs_name(request.output)
     images = list_images(request.folder, request.labels)
     if request.scheduler is not None:
         require_scheduler(request.scheduler)

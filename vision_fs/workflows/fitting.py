@@ -2,8 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,14 +11,13 @@ import numpy as np
 from vision_fs.compression.base import Codec
 from vision_fs.compression.factory import make_codec
 from vision_fs.errors import VfsError
-from vision_fs.numerics.matrices import Matrix, Stacked, take_rows
+from vision_fs.numerics.matrices import Matrix
 from vision_fs.progress import Progress
 from vision_fs.registry import parse_method
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.recipe import Recipe, Schema, read_codec
-from vision_fs.storage.tables.columns import row_numbers
-from vision_fs.workflows.data import Source, is_listing, map_rows, read_source, training_part, with_vectors
-from vision_fs.workflows.matching import conform
+from vision_fs.workflows.data import Source, is_listing, map_rows, with_vectors
+from vision_fs.workflows.fit_on import read_fit_on
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +39,11 @@ def uses_labels(data: Dataset, need: str, method: str) -> bool:
         raise VfsError(f"{method} needs labels, and the training rows have none. {advice}.")
     if need == "unused" or data.labels is None or not len(rows):
         return False
-    _refuse_measurements(data.labels[rows])
+    refuse_measurements(data.labels[rows])
     return True
 
 
-def _refuse_measurements(labels: np.ndarray) -> None:
+def refuse_measurements(labels: np.ndarray) -> None:
     """Names, and whole numbers such as prices or ages in days, make many classes of one row."""
     counts = Counter(labels)
     alone = sum(count == 1 for count in counts.values())
@@ -59,13 +57,10 @@ def _refuse_measurements(labels: np.ndarray) -> None:
 
 def fitting_rows(data: Dataset, labelled: bool, method: str) -> tuple[Matrix, np.ndarray | None]:
     """Return the training rows; with `labelled`, those that have a label, and the labels."""
-    rows = data.training_rows(labelled)
-    if len(rows) < len(data.ids):
-        log.info(
-            f"{method}: fitting on {len(rows):,} {'labelled ' * labelled}training rows of {len(data.ids):,}."
-        )
-    X = data.X if len(rows) == len(data.ids) else take_rows(data.X, rows)
-    return X, data.labels[rows] if labelled and data.labels is not None else None
+    X, y = data.examples(data.training_rows(), labelled)
+    if (n := X.shape[0]) < len(data.ids):
+        log.info(f"{method}: fitting on {n:,} {'labelled ' * labelled}training rows of {len(data.ids):,}.")
+    return X, y
 
 
 def marked_as_chosen(data: Dataset, labelled: bool) -> Dataset:
@@ -133,42 +128,11 @@ def _fit_elsewhere(
     source: Source, data: Dataset, choice: CodecChoice, seed: int, progress: Progress
 ) -> Recipe:
     """Fit on the data of `--fit-on`, in the columns of `data` if that already has some."""
-    others = [(other, read_source(other)) for other in map(source.beside, choice.fit_on)]
+    others = read_fit_on(source, data, choice.fit_on)
     codec = make_codec(choice.method, choice.n_bytes, seed)
-    labelled = sum(uses_labels(listed, codec.labels, choice.method) for _, listed in others) > 0
-    with pooled(others, None if is_listing(data) else Schema.of(data), seed, progress) as pool:
+    labelled = sum(uses_labels(listed, codec.labels, choice.method) for _, listed in others.parts) > 0
+    with others.pooled(None if is_listing(data) else Schema.of(data), seed, progress) as pool:
         return _fit(codec, choice, pool, labelled)
-
-
-@contextmanager
-def pooled(
-    sources: Sequence[tuple[Source, Dataset]], schema: Schema | None, seed: int, progress: Progress
-) -> Iterator[Dataset]:
-    """Yield the training rows of several sources as one, in the columns of `schema` or else of the first.
-
-    The classes of different sources stay apart.
-    """
-    matrices: list[Matrix] = []
-    labels: list[str] = []
-    with ExitStack() as stack:
-        for number, (source, listed) in enumerate(sources):
-            encoder = schema.encoder if schema else None
-            if is_listing(listed) and schema and encoder is None:
-                raise VfsError("Images cannot be mixed with rows from a table. Give --fit-on a table.")
-            part = stack.enter_context(with_vectors(training_part(listed), source, seed, progress, encoder))
-            schema = schema or Schema.of(part)
-            matrices.append(conform(part, schema))
-            known = [""] * len(part.ids) if part.labels is None else part.labels
-            labels += [label and f"{number}/{label}" for label in known]
-        assert schema is not None
-        yield Dataset(
-            Stacked(matrices) if len(matrices) > 1 else matrices[0],
-            row_numbers(len(labels)),
-            np.array(labels, object),
-            names=schema.names,
-            encoder=schema.encoder,
-            columns=schema.columns,
-        )
 
 
 def _encoded(data: Dataset, recipe: Recipe, source: Source, progress: Progress) -> Dataset:

@@ -98,8 +98,9 @@ def note_flat(name: str) -> None:
 
 
 def nothing_readable(images: Dataset) -> VfsError:
-    """Return the error for a folder in which every image was skipped."""
-    return VfsError(f"None of the images in {images.root} can be read. Give a folder of sound images.")
+    """Return the error for when every image was skipped."""
+    where = "given" if images.root == Path() else f"in {images.root}"
+    return VfsError(f"None of the images {where} can be read. Give sound images.")
 
 
 def encoded_rows(

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vision_fs.errors import VfsError
+from vision_fs.errors import VfsError, listing
 from vision_fs.numerics.matrices import ALL, Index, LazyMatrix, Matrix, dense, is_sparse, take_columns
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.recipe import Schema
-from vision_fs.storage.tables.columns import listing
 from vision_fs.storage.tables.labels import name_key
 
 log = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ def conform(data: Dataset, schema: Schema, used: np.ndarray | None = None) -> Ma
 
     If only the columns `used` will be looked at, the data may lack the others.
     """
-    _require_same_encoder(data, schema)
+    require_same_encoder(data, schema)
     width = data.X.shape[1]
     if data.encoder is not None:
         places = _places(_original_columns(Schema.of(data)), _original_columns(schema))
@@ -44,7 +43,8 @@ def conform(data: Dataset, schema: Schema, used: np.ndarray | None = None) -> Ma
     return data.X if np.array_equal(places, np.arange(width)) else _rearranged(data.X, places)
 
 
-def _require_same_encoder(data: Dataset, schema: Schema) -> None:
+def require_same_encoder(data: Dataset, schema: Schema) -> None:
+    """Refuse rows that another encoder made than the schema's."""
     if data.encoder is None:
         if schema.encoder is not None:
             log.warning("A table does not say which encoder made it. It is taken to be the same one.")

@@ -5,7 +5,7 @@ rows that are still right to be made again.
 """
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,17 @@ from vision_fs.errors import VfsError
 from vision_fs.fisher.encoder import Encoder
 from vision_fs.fisher.settings import make_settings
 from vision_fs.progress import Progress
-from vision_fs.storage.atomic import refuse_existing, require_space
+from vision_fs.storage.atomic import check_output, require_space
 from vision_fs.storage.dataset import Dataset
+from vision_fs.storage.encoders import GENERAL, read_encoder
 from vision_fs.storage.vectors import read_vectors
 from vision_fs.storage.workspace import Origin, Output, Workspace, read_output
 from vision_fs.workflows.encoder_choice import EncoderChoice, settings_change
 from vision_fs.workflows.images import choose_encoder
 
 log = logging.getLogger(__name__)
+
+_LEAK = "their encoder was learnt from {:,} images that the split now holds out, so it must be learnt anew"
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,13 @@ class Request:
 
 
 def earlier_output(request: Request) -> Output | None:
-    """Return the output if `vfs encode` wrote it. Anything else that is there needs `force`."""
+    """Return the output if `vfs encode` wrote it. Anything else needs `force`, and must not be an input."""
     if not request.output.exists():
         return None
     try:
         earlier = read_output(request.output)
     except VfsError:
-        refuse_existing(request.output, request.force)
+        check_output(request.output, request.force, Path(request.choice.source or ""))
         return None
     if earlier is None and not request.force:
         rows = len(read_vectors(request.output).ids)
@@ -69,13 +72,18 @@ def settle_origin(
     """Return the origin to follow, now recorded in the workspace, and `earlier` if its rows can be reused."""
     given = choose_encoder(images, request.choice) if request.choice.source is not None else None
     existing = [origin for origin in (workspace.origin, earlier and earlier.origin) if origin]
-    origin = next((origin for origin in existing if not _conflict(request, given, origin)), None)
+
+    def conflict(old: Origin) -> str:
+        seen = 0 if given else old.held_out_but_seen(images, earlier.dataset.ids if earlier else ())
+        return _conflict(request, given, old) or _LEAK.format(seen) * bool(seen)
+
+    origin = next((origin for origin in existing if not conflict(origin)), None)
 
     def can_keep(old: Origin, rows: int, holder: Path) -> bool:
         if origin and origin.gives_same_rows(old):
             return True
         if rows and not request.force:
-            cause = _conflict(request, given, old) or f"the run in {workspace.folder} is replacing them"
+            cause = conflict(old) or f"the run in {workspace.folder} is replacing them"
             raise dropping_rows(request, cause, rows, rows, holder)
         return False
 
@@ -87,7 +95,7 @@ def settle_origin(
     resuming = workspace.origin and can_keep(workspace.origin, unfinished, workspace.folder)
     if origin is None:
         workspace.clear()
-        origin = _new_origin(request, images, given, progress)
+        origin = _new_origin(_completed(request, existing), images, given, progress)
     elif given is None:
         holder = request.output if earlier else workspace.folder
         log.info("Using the encoder stored in %s. To learn a new one, delete that first.", holder)
@@ -124,6 +132,21 @@ def _refuse_losses(request: Request, images: Dataset, earlier: Output) -> None:
         )
 
 
+def _completed(request: Request, existing: list[Origin]) -> Request:
+    """Take what the request leaves unsaid from an encoder that was learnt from the same folder."""
+    for old in existing:
+        if old.learnt_from and old.root == str(request.folder.resolve()):
+            settings = old.encoder.settings
+            options = {} if settings == make_settings() else asdict(settings)
+            return replace(
+                request,
+                choice=request.choice or EncoderChoice(options=options),
+                dtype=request.dtype or old.dtype,
+                seed=old.seed if request.seed is None else request.seed,
+            )
+    return request
+
+
 def _new_origin(request: Request, images: Dataset, given: Encoder | None, progress: Progress) -> Origin:
     root, dtype, seed = request.folder.resolve(), request.dtype or "float32", request.seed or 0
     dimensions = given.dimensions if given else make_settings(**request.choice.options).dimensions
@@ -133,4 +156,7 @@ def _new_origin(request: Request, images: Dataset, given: Encoder | None, progre
     )
     if given:
         return Origin(given, str(root), dtype, None)
-    return Origin(choose_encoder(images, request.choice, seed, progress), str(root), dtype, seed)
+    encoder = choose_encoder(images, request.choice, seed, progress)
+    is_general = encoder.fingerprint == read_encoder(GENERAL).fingerprint
+    learnt_from = frozenset(() if is_general else images.ids[images.training_rows()])
+    return Origin(encoder, str(root), dtype, seed, learnt_from)

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vision_fs.errors import VfsError
+from vision_fs.errors import VfsError, listing
 from vision_fs.numerics.matrices import spans
 from vision_fs.progress import Progress, silent
-from vision_fs.storage.atomic import replacing
+from vision_fs.storage.atomic import check_output, replacing
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.models import Model, read_model
 from vision_fs.storage.tables import write_csv
-from vision_fs.storage.tables.columns import listing
 from vision_fs.storage.tables.formats import naming_file, table_format
 from vision_fs.storage.tables.labels import respelt
-from vision_fs.workflows.data import ROWS_AT_ONCE, Source, check_output, map_rows, read_coded, read_queries
+from vision_fs.workflows.data import ROWS_AT_ONCE, Source, map_rows, read_coded, read_queries
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +67,7 @@ def predict(
     if output is not None:
         with replacing(output, force) as temporary:
             write_csv(temporary, Prediction._fields, predictions)
+        log.info(f"Wrote {len(predictions):,} predictions to {output}.")
     return predictions, tally.accuracies()
 
 
@@ -105,6 +105,11 @@ class _Tally:
     def add(self, data: Dataset, predicted: np.ndarray) -> None:
         if data.labels is None:
             return
+        if data.chosen_with is not None and (seen := data.chosen_with[data.held_out_rows()].sum()):
+            log.warning(
+                f"The labels of {seen:,} held-out rows helped to choose these columns, so their accuracy is "
+                "too high. Give the split to `vfs select` or `vfs compress` too."
+            )
         spelling = respelt(set(data.labels), self.classes)
         parts = ["all"] * len(predicted) if data.split is None else data.split
         for part, label, guess in zip(parts, data.labels, predicted, strict=True):

@@ -15,12 +15,13 @@ from vision_fs.errors import VfsError
 from vision_fs.evaluation import retrieval
 from vision_fs.numerics.matrices import Matrix, take_rows
 from vision_fs.progress import Progress, silent
+from vision_fs.storage.atomic import check_output
 from vision_fs.storage.codes import CodesFile, open_codes
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.hdf5 import open_file
 from vision_fs.storage.recipe import Recipe, Schema
 from vision_fs.storage.vectors import read_vectors
-from vision_fs.workflows.data import Source, check_output, map_rows, read_queries
+from vision_fs.workflows.data import Source, map_rows, read_queries
 
 
 class Item(NamedTuple):

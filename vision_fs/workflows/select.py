@@ -9,12 +9,12 @@ import numpy as np
 from vision_fs.numerics.matrices import take_columns
 from vision_fs.progress import Progress, silent
 from vision_fs.selection import make_selector
-from vision_fs.storage.atomic import replacing
+from vision_fs.storage.atomic import check_output, replacing
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.tables import write_table
 from vision_fs.storage.tables.formats import naming_file, table_format
 from vision_fs.storage.vectors import write_vectors
-from vision_fs.workflows.data import Source, check_output, read_source, training_part, with_vectors
+from vision_fs.workflows.data import Source, read_source, training_part, with_vectors
 from vision_fs.workflows.fitting import fitting_rows, marked_as_chosen, uses_labels
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def select_features(
         for note in selector.notes_:
             log.info(f"{method}: {note}")
         best = selector.order_[: selector.k].tolist()
-        names = [data.names[j] if data.names else f"x{j}" for j in best]
+        names = data.column_names(best)
         if output is not None:
             _write_reduced(output, marked_as_chosen(data, labelled), np.array(best), names, force)
     return [
@@ -60,3 +60,8 @@ def _write_reduced(path: Path, data: Dataset, best: np.ndarray, names: list[str]
         with replacing(path, force) as temporary:
             write_table(temporary, reduced)
     log.info(f"Wrote {len(data.ids):,} rows and {len(best):,} features, best first, to {path}.")
+    if data.chosen_with is not None and not len(data.held_out_rows()):
+        log.warning(
+            "They were chosen with these rows' labels, so any score on this file will be too high. "
+            "To judge the choice, run `vfs compare --features` on the original."
+        )

@@ -5,17 +5,12 @@ from pathlib import Path
 from vision_fs.errors import VfsError
 from vision_fs.evaluation.svm import LinearSVM
 from vision_fs.progress import Progress, silent
+from vision_fs.storage.atomic import check_output
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.models import Model, write_model
 from vision_fs.storage.recipe import Recipe, Schema
-from vision_fs.workflows.data import (
-    Source,
-    check_output,
-    read_coded,
-    read_source,
-    training_part,
-    with_vectors,
-)
+from vision_fs.storage.tables.formats import require_vfs_name
+from vision_fs.workflows.data import Source, read_coded, read_source, training_part, with_vectors
 from vision_fs.workflows.fitting import CodecChoice, fitting_rows, to_codes, uses_labels
 
 
@@ -29,6 +24,7 @@ def train(
 ) -> dict[str, object]:
     """Write a model fitted on the training rows, and return {file, rows, classes, method, bytes, C}."""
     check_output(output, force, *source.files, choice.file, *choice.fit_on)
+    require_vfs_name(output)
     coded = read_coded(source)
     if coded and choice:
         raise VfsError(f"{source.path} is already compressed. Leave out -m, --bytes, --codec and --fit-on.")

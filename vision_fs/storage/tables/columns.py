@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vision_fs.errors import VfsError, unknown
+from vision_fs.errors import VfsError, listing, unknown
 from vision_fs.numerics.matrices import spans
 from vision_fs.storage.dataset import Dataset
 from vision_fs.storage.tables.labels import name_key, text_array, tidy_labels, tidy_split
@@ -246,8 +246,3 @@ def _serial_columns(X: np.ndarray) -> np.ndarray:
         above, below = X[rows, columns], X[rows.start + 1 : rows.stop + 1, columns]
         columns = columns[((below > above) & (below % 1 == 0)).all(axis=0)]
     return columns
-
-
-def listing(names: Sequence[str], most: int = 6) -> str:
-    shown = [repr(name) for name in names]
-    return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "...", *shown[-2:]])

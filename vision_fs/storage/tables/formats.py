@@ -59,6 +59,12 @@ def table_format(path: Path) -> str:
     )
 
 
+def require_vfs_name(path: Path) -> None:
+    """Refuse to write a vfs file under a name that other programs would take for another format."""
+    if path.suffix and _format(path) not in (None, "hdf5"):
+        raise VfsError(f"{path} would hold HDF5, which its name hides. End the name in .h5.")
+
+
 def require_text_size(n_bytes: int) -> None:
     """Refuse a table that holds too much text."""
     if n_bytes > MAX_TEXT_BYTES:

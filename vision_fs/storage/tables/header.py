@@ -7,9 +7,9 @@ import unicodedata
 import numpy as np
 import pyarrow.compute as pc
 
-from vision_fs.errors import VfsError
+from vision_fs.errors import VfsError, listing
 from vision_fs.numerics.matrices import spans
-from vision_fs.storage.tables.columns import LABEL_NAMES, Columns, Roles, listing
+from vision_fs.storage.tables.columns import LABEL_NAMES, Columns, Roles
 from vision_fs.storage.tables.grid import ABSENT, Grid
 from vision_fs.storage.tables.labels import name_key
 from vision_fs.storage.tables.numerals import local_numbers, looks_missing, looks_numeric, plain_numbers

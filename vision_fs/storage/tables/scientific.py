@@ -10,20 +10,8 @@ import numpy as np
 
 from vision_fs.numerics.matrices import Index
 from vision_fs.numerics.memory import require_memory
-from vision_fs.storage.hdf5 import naming_damage
 from vision_fs.storage.tables.arrays import IN_MEMORY_BYTES, ArrayOnDisk
 from vision_fs.storage.tables.formats import parsing
-
-
-def is_vfs_file(path: Path) -> bool:
-    """Tell a file that vfs wrote, whatever it is called, from any other."""
-    if not path.is_file():
-        return False
-    with naming_damage(path):
-        if not h5py.is_hdf5(path):
-            return False
-        with h5py.File(path) as file:
-            return "format_version" in file.attrs and "kind" in file.attrs
 
 
 @contextmanager

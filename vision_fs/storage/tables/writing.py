@@ -58,7 +58,7 @@ def _row_facts(data: Dataset) -> dict[str, np.ndarray]:
 
 
 def _header(data: Dataset) -> list[str]:
-    facts, names = _row_facts(data), data.names or [f"x{j}" for j in range(data.X.shape[1])]
+    facts, names = _row_facts(data), data.column_names(range(data.X.shape[1]))
     # A feature that is itself called `label` must not be read back as the labels.
     return [*facts, *(f"{name} (feature)" if name_key(name) in facts else name for name in names)]
 

@@ -35,6 +35,7 @@ def compare(
     """Score methods on the rows of X, with labels y, and return what `vfs compare --json` prints.
 
     Args:
+        y: a class for each row; None, NaN or "" where it is not known.
         methods: strings such as "mi+sign" or "pq". `full` and `random` are always added.
         n_bytes: sizes of a code. Or give `features`: counts, or shares such as "30%".
         task: "classify", "retrieve" or "cluster".
@@ -49,7 +50,7 @@ def compare(
     data = Dataset(
         X,
         ids=np.arange(n),
-        labels=None if y is None else class_numbers(_column(y, n, "labels"))[1].astype(str).astype(object),
+        labels=None if y is None else _labels(_column(y, n, "labels")),
         split=None if split is None else tidy_split(text_array(_column(split, n, "parts in split"))),
         queries=None if queries is None else _column(queries, n, "marks in queries").astype(bool),
     )
@@ -70,6 +71,13 @@ def _matrix(X: Any) -> Matrix:
     return check_array(
         X, accept_sparse="csr", dtype=[np.float64, np.float32], order="C", ensure_all_finite=False
     )
+
+
+def _labels(y: np.ndarray) -> np.ndarray:
+    known = np.array([not (label is None or str(label) in ("", "nan", "<NA>")) for label in y.tolist()])
+    if known.any():
+        class_numbers(y[known])  # Refuses fractions, while they are still numbers.
+    return np.where(known, text_array(y), "")
 
 
 def _column(values: Any, n: int, what: str) -> np.ndarray:

@@ -12,7 +12,7 @@ from vision_fs.workflows.compare.results import Comparison
 from vision_fs.workflows.compare.run import run_comparison
 from vision_fs.workflows.compare.tasks import require_labels
 from vision_fs.workflows.data import Source, read_source, with_vectors
-from vision_fs.workflows.fitting import pooled
+from vision_fs.workflows.fit_on import read_fit_on
 from vision_fs.workflows.report import prepare_folder, write_report
 
 
@@ -27,7 +27,7 @@ def compare_files(
     """Compare on a folder, a vectors file or a table, and write the report into `output` if it is given."""
     listed = read_source(source)
     require_labels(listed)
-    others = [(beside, read_source(beside)) for beside in map(source.beside, fit_on)]
+    others = read_fit_on(source, listed, fit_on)
     if any(path.samefile(source.path) for path in fit_on):
         raise VfsError(
             "--fit-on names the data that is scored, so methods would see the answers. Leave it out."
@@ -35,8 +35,8 @@ def compare_files(
     if output:
         prepare_folder(output, force, *source.files, *fit_on)
     with (
-        with_vectors(listed, source, request.seed, progress) as data,
-        pooled(others, Schema.of(data), request.seed, progress) if others else nullcontext() as elsewhere,
+        with_vectors(listed, source, request.seed, progress, others.encoder) as data,
+        others.pooled(Schema.of(data), request.seed, progress) if fit_on else nullcontext() as elsewhere,
     ):
         comparison = run_comparison(data, request, elsewhere, progress)
     if output:

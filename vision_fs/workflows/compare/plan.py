@@ -50,6 +50,8 @@ class Request:
     def __post_init__(self) -> None:
         """Refuse what can be seen to be wrong before any data is read."""
         names = [self.methods] if isinstance(self.methods, str) else list(self.methods or ())
+        if not all(isinstance(name, str) for name in names):
+            raise VfsError("A method is a string here, such as 'mi+sign' or 'mrmr:bins=3'. Give its name.")
         object.__setattr__(self, "methods", tuple(dict.fromkeys(names)))
         for method in self.named_methods:
             make_codec(method, n_bytes=1)
@@ -61,6 +63,8 @@ class Request:
             raise unknown("classifier", self.classifier, CLASSIFIERS)
         if self.coded and self.task not in (None, "retrieve"):
             raise VfsError("Only retrieval has queries to code. Use --task retrieve, or drop --coded.")
+        if self.classifier != "svm" and (self.coded or self.task not in (None, "classify")):
+            raise VfsError("Only classification has a classifier. Use --task classify, or drop --classifier.")
         require_range("seed", self.seed, 0, whole=True)
         for field, unit in (("n_bytes", "bytes"), ("features", "features")):
             if getattr(self, field) is not None:

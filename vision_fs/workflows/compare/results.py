@@ -105,7 +105,8 @@ class Comparison:
 
     def advice(self) -> list[str]:
         """Return one sentence for each size."""
-        return [f"At {size:,} {self.plan.unit}, {self._advice(size)}." for size in self.plan.sizes]
+        unit = self.plan.unit
+        return [f"At {n:,} {unit if n > 1 else unit[:-1]}, {self._advice(n)}." for n in self.plan.sizes]
 
     def _advice(self, size: int) -> str:
         ran, chosen, full = self.at(size), self.choice(size), self.entries[0]
@@ -113,10 +114,11 @@ class Comparison:
             return "no method could run"
         best = ran[0]
         control = next((entry for entry in ran if entry["method"] == self.plan.methods[0]), None)
-        sentence = f"use {chosen['method']}: {_percent(chosen)}"
-        if full.outcome:
-            sentence += f", against {_percent(full)} for the full vectors"
-        if control and len(ran) > 1 and not self.leads(best, control):
+        against = f", against {_percent(full)} for the full vectors" if full.outcome else ""
+        if chosen is control:
+            return f"nothing is clearly better than random columns: {_percent(chosen)}{against}"
+        sentence = f"use {chosen['method']}: {_percent(chosen)}{against}"
+        if control and not self.leads(best, control):
             return f"{sentence}; but nothing is clearly better than random columns ({_percent(control)})"
         if chosen is not best:
             return f"{sentence}; {_priced(best)} is ahead only within the uncertainty"

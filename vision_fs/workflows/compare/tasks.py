@@ -1,5 +1,6 @@
 """The three ways to score stored rows: classification, retrieval and clustering."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from vision_fs.errors import VfsError
+from vision_fs.errors import VfsError, listing
 from vision_fs.evaluation.clustering import clustering_scores
 from vision_fs.evaluation.nearest import nearest_rows
 from vision_fs.evaluation.retrieval import ranking_measures, top
@@ -18,6 +19,9 @@ from vision_fs.numerics.matrices import ALL, sample_rows, spans
 from vision_fs.storage.dataset import Dataset
 from vision_fs.workflows.compare.plan import CLASSIFIERS, Request, Unit
 from vision_fs.workflows.compare.stores import Floats
+from vision_fs.workflows.fitting import refuse_measurements
+
+log = logging.getLogger(__name__)
 
 Outcome: TypeAlias = dict[str, np.ndarray]
 """Arrays with an entry for each thing scored (a row, a query or a run): the measures, and other details."""
@@ -85,15 +89,33 @@ class Task(ABC):
 class Classify(Task):
     title, measures = "accuracy", ("accuracy",)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fitted, scored = (self.classes[self.y[self.labelled(rows)]] for rows in self.folds[0])
+        if not len(fitted):
+            raise VfsError("None of the training rows has a label. Label them, or remove the split.")
+        refuse_measurements(self.classes[self.y[self.y != UNLABELLED]])
+        if strangers := sorted(set(scored).difference(fitted)):
+            if len(strangers) == len(set(scored)):
+                raise VfsError(
+                    "No class is in both parts of the split, so none can be recognised. Use --task retrieve."
+                )
+            log.warning(f"Classes with no training row count as wrong: {listing(strangers)}.")
+
     def make_folds(self, rows: np.ndarray) -> tuple[list[Fold], str]:
         rows = self.labelled(rows)
-        if np.count_nonzero(np.bincount(self.y[rows]) > 1) < max(2, len(np.unique(self.y[rows])) / 2):
+        is_alone = np.bincount(self.y[rows])[self.y[rows]] == 1
+        rows, alone = rows[~is_alone], rows[is_alone]
+        if len(np.unique(self.y[rows])) < max(2, len(alone)):
             raise VfsError(
                 "Too few classes have a second row to cross-validate. Check that the labels are classes."
             )
         folds = stratified_folds(rows, self.y[rows], self.request.seed)
         how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else "holding out a fifth"
-        return folds, f"by {how} of {len(rows):,} rows"
+        protocol = f"by {how} of {len(rows):,} rows"
+        if len(alone):
+            protocol += f"; classes of one row ({len(alone):,}) are fitted on but not scored"
+        return [Fold(np.union1d(fitted, alone), scored) for fitted, scored in folds], protocol
 
     def gives_labels(self, use: str) -> bool:
         return use != "unused"
@@ -168,6 +190,10 @@ class Retrieve(Task):
 class Cluster(Task):
     title, measures = "NMI", ("nmi", "accuracy")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_measurements(self.classes[self.y[self.y != UNLABELLED]])
+
     def make_folds(self, rows: np.ndarray) -> tuple[list[Fold], str]:
         return [Fold(rows, rows)], f"on {len(rows):,} rows, fitted without their labels"
 
@@ -198,7 +224,8 @@ def require_labels(data: Dataset) -> np.ndarray:
 
 def task_name(request: Request, data: Dataset) -> str:
     """Return the task asked for; by default retrieval if the data marks its queries, else classification."""
-    return request.task or ("classify" if data.queries is None and not request.coded else "retrieve")
+    retrieves = request.coded or (data.queries is not None and request.classifier == "svm")
+    return request.task or ("retrieve" if retrieves else "classify")
 
 
 def join(outcomes: Sequence[Outcome]) -> Outcome:

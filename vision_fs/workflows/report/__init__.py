@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from vision_fs.errors import VfsError
-from vision_fs.storage.atomic import replacing
+from vision_fs.storage.atomic import check_output, replacing
 from vision_fs.storage.tables.writing import write_csv
 from vision_fs.workflows.compare.results import Comparison
-from vision_fs.workflows.data import check_output
 
 PAGE, PLOT, ROWS = "report.html", "scores.svg", "results.csv"
 

@@ -99,8 +99,7 @@ def _selection(entry: Entry, data: Dataset) -> dict[str, Any]:
         plot = layout_plot(
             data.encoder.column_names, columns if data.columns is None else data.columns[columns]
         )
-    names = [data.names[column] if data.names else f"x{column}" for column in columns[:LISTED_COLUMNS]]
-    return {"entry": entry, "plot": _svg_address(plot), "names": names}
+    return {"entry": entry, "plot": _svg_address(plot), "names": data.column_names(columns[:LISTED_COLUMNS])}
 
 
 def _svg_address(svg: str) -> str:
