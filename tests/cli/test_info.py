@@ -1,3 +1,9 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.images.pictures import TINY, fill, put
@@ -34,3 +40,12 @@ def test_anything_else_is_one_line(vfs, tmp_path):
 
 def test_the_version(vfs):
     assert vfs("--version").out.startswith("vision_fs 0.")
+
+
+def test_a_name_that_stdout_cannot_hold_is_spelt_out(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "model-1.h5", tmp_path / "猫.h5")
+    command = [sys.executable, "-m", "vision_fs", "info", tmp_path / "猫.h5"]
+    done = subprocess.run(
+        command, check=True, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert rb"\u732b.h5" in done.stdout

@@ -1,5 +1,6 @@
 """The `vfs` command. Each command imports its workflow when it runs, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -70,6 +71,8 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     """The entry point of `vfs`."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot hold every name.
     code = run(sys.argv[1:])
     if code == INTERRUPTED:
         remark("Interrupted.")

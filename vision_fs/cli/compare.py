@@ -1,17 +1,18 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from vision_fs.cli import options
-from vision_fs.cli.encoder_options import with_encoder_options
+from vision_fs.cli.option_groups import with_source
 from vision_fs.cli.output import print_json, print_table, printable, progress_bar, remark
-from vision_fs.workflows.encoder_choice import EncoderChoice
+
+if TYPE_CHECKING:
+    from vision_fs.workflows.data import Source
 
 
-@with_encoder_options
+@with_source
 def compare(
-    data: options.Data,
     methods: Annotated[
         list[str] | None,
         Option("-m", "--method", metavar="SPEC", help="A method, such as mi+sign or pq. Repeat for several."),
@@ -25,14 +26,8 @@ def compare(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="DIR", help="Write an HTML report and a CSV file here.")
     ] = None,
-    label: options.Label = None,
-    id: options.Id = None,
-    transpose: options.Transpose = False,
-    labels: options.Labels = None,
     *,
-    choice: EncoderChoice,
-    strict: options.Strict = False,
-    scheduler: options.Scheduler = None,
+    source: "Source",
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -42,10 +37,8 @@ def compare(
     from vision_fs.workflows.compare.files import compare_files
     from vision_fs.workflows.compare.plan import Request
     from vision_fs.workflows.compare.table import TEXT_COLUMNS, table_cells
-    from vision_fs.workflows.data import Source
     from vision_fs.workflows.report import PAGE
 
-    source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
     request = Request(methods, n_bytes, features, task, classifier, coded, seed)
     with progress_bar() as progress:
         comparison = compare_files(source, request, fit_on or (), output, force, progress)

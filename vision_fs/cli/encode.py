@@ -1,5 +1,3 @@
-"""`vfs encode`."""
-
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -7,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vision_fs.cli.encoder_options import with_encoder_options
+from vision_fs.cli.option_groups import with_encoder_options
 from vision_fs.cli.options import Force, Json, Labels, OptionalSeed, Scheduler, Strict, Threads
 from vision_fs.cli.output import print_json, printable, progress_bar
 from vision_fs.workflows.encoder_choice import EncoderChoice

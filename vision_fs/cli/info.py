@@ -1,5 +1,3 @@
-"""`vfs info`."""
-
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -29,6 +29,14 @@ def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
     print("[" + ",\n ".join(json.dumps(row, allow_nan=False) for row in rows) + "]")
 
 
+def print_summary(summary: Mapping[str, Any], template: str, as_json: bool) -> None:
+    """Print what a command has made, in a sentence or as a JSON list of one."""
+    if as_json:
+        print_json([summary])
+    else:
+        print(printable(template.format_map(summary)))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = ()) -> None:
     """Print aligned columns; those named in `right` are aligned to the right."""
     from rich.cells import cell_len

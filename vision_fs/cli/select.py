@@ -1,17 +1,18 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from vision_fs.cli import options
-from vision_fs.cli.encoder_options import with_encoder_options
+from vision_fs.cli.option_groups import with_source
 from vision_fs.cli.output import print_json, print_table, progress_bar
-from vision_fs.workflows.encoder_choice import EncoderChoice
+
+if TYPE_CHECKING:
+    from vision_fs.workflows.data import Source
 
 
-@with_encoder_options
+@with_source
 def select(
-    data: options.Data,
     method: Annotated[
         str, Option("-m", "--method", metavar="NAME", help="A selector, such as mrmr or mi:bins=5.")
     ] = "mi",
@@ -22,24 +23,16 @@ def select(
             "-o", "--output", metavar="FILE", help="Write the reduced table, in the format of its suffix."
         ),
     ] = None,
-    label: options.Label = None,
-    id: options.Id = None,
-    transpose: options.Transpose = False,
-    labels: options.Labels = None,
     *,
-    choice: EncoderChoice,
-    strict: options.Strict = False,
-    scheduler: options.Scheduler = None,
+    source: "Source",
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
     """Rank the features of DATA, best first."""
-    from vision_fs.workflows.data import Source
     from vision_fs.workflows.select import select_features
 
-    source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
     with progress_bar() as progress:
         rows = select_features(source, method, k, output, force, seed, progress)
     if json:

@@ -1,19 +1,20 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from vision_fs.cli import options
-from vision_fs.cli.encoder_options import with_encoder_options
-from vision_fs.cli.output import print_json, printable, progress_bar
-from vision_fs.workflows.encoder_choice import EncoderChoice
+from vision_fs.cli.option_groups import with_source
+from vision_fs.cli.output import print_summary, progress_bar
+
+if TYPE_CHECKING:
+    from vision_fs.workflows.data import Source
 
 SUMMARY = "{file}: {classes:,} classes, trained on {rows:,} items of {bytes:,} bytes ({method}), C = {C:g}."
 
 
-@with_encoder_options
+@with_source
 def train(
-    data: options.Data,
     method: options.CodecMethod = None,
     n_bytes: options.Bytes = None,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The model file to write.")] = Path(
@@ -21,14 +22,8 @@ def train(
     ),
     codec: options.CodecFile = None,
     fit_on: options.FitOn = None,
-    label: options.Label = None,
-    id: options.Id = None,
-    transpose: options.Transpose = False,
-    labels: options.Labels = None,
     *,
-    choice: EncoderChoice,
-    strict: options.Strict = False,
-    scheduler: options.Scheduler = None,
+    source: "Source",
     threads: options.Threads = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -36,15 +31,9 @@ def train(
 ) -> None:
     """Fit a linear SVM on DATA, and save it with its encoder and any codec."""
     from vision_fs.workflows import train as workflow
-    from vision_fs.workflows.data import Source
     from vision_fs.workflows.fitting import CodecChoice
 
-    source = Source(data, label, id, transpose, labels, strict, choice, scheduler)
+    choice = CodecChoice(method or "", n_bytes, fit_on or (), codec)
     with progress_bar() as progress:
-        summary = workflow.train(
-            source, CodecChoice(method or "", n_bytes, fit_on or (), codec), output, force, seed, progress
-        )
-    if json:
-        print_json([summary])
-    else:
-        print(printable(SUMMARY.format_map(summary)))
+        summary = workflow.train(source, choice, output, force, seed, progress)
+    print_summary(summary, SUMMARY, json)
