@@ -199,8 +199,11 @@ def cfs(X: np.ndarray, y: np.ndarray) -> Race:
     return Race(ours("cfs", B, y), lambda: CFS(backend="cpu", n_jobs=1).fit(B, y), check)
 
 
-def svm_rfe(X: np.ndarray, y: np.ndarray) -> Race:
-    """The peer drops a tenth of all the columns a round. A step of 0.3 gives ours at least as many rounds."""
+def svm_rfe(X: np.ndarray, y: np.ndarray, step: float) -> Race:
+    """The peer drops a tenth of all the columns a round, and ours `step` of those that are left.
+
+    A step of 0.3 gives ours at least as many rounds. Our default, 0.1, gives about three times as many.
+    """
 
     def check(selector: Any, peer: Any) -> str:
         require(selector.rounds_ >= peer.ranking_.max(), "fewer rounds than the peer")
@@ -211,7 +214,7 @@ def svm_rfe(X: np.ndarray, y: np.ndarray) -> Race:
         return require(error < 0.06, f"{selector.rounds_} rounds; last weights {error:.0%} from LinearSVC's")
 
     peer = RFE(SVC(kernel="linear"), n_features_to_select=K, step=0.1)
-    return Race(ours("svm-rfe:step=0.3", X, y), lambda: peer.fit(X, y), check)
+    return Race(ours("svm-rfe", X, y, step=step), lambda: peer.fit(X, y), check)
 
 
 def same_objective(selector: Any, theirs: float) -> str:
@@ -337,7 +340,8 @@ JOBS = [
     *jobs("cmim", "scikit-feature", 20, cmim, TABLES),
     *jobs("fcbf", "scikit-feature", 20, fcbf, TABLES),
     *jobs("cfs", "fast-select", 20, cfs, TABLES),
-    *jobs("svm-rfe", "scikit-learn", 2, svm_rfe, TABLES),
+    *jobs("svm-rfe, as many rounds", "scikit-learn", 2, partial(svm_rfe, step=0.3), TABLES),
+    *jobs("svm-rfe, default step", "scikit-learn", 2, partial(svm_rfe, step=0.1), TABLES),
     *jobs("lasso, one class, one penalty", "skglm", 2, lasso, TABLES),
     *jobs("lasso, one class, path", "scikit-learn", 2, lasso_path, TABLES),
     *jobs("lasso, all classes", "skglm", 2, multitask_lasso, TABLES),

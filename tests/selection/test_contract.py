@@ -17,7 +17,8 @@ from vision_fs import VfsError, make_selector, registry, selection
 NAMES = list(registry.built_in("selector"))
 SUPERVISED = {name for name in NAMES if make_selector(name).labels == "required"}
 # Beside a column that all but parts the classes, these cannot tell a weak column from noise.
-NOISY = {"relief", "simba", "lvf", "etr-gslm"}
+NOISY = {"relief", "simba", "lvf"}
+OFFSET_ERROR = {"svm-rfe": 0.05}  # Its solver stops at about this error, wherever the order of rows leads it.
 
 
 @pytest.fixture(params=NAMES)
@@ -119,6 +120,15 @@ def test_the_storage_of_values_does_not_matter(name, table):
         assert best(name, X.astype(dtype), y) == expected
     for stored in np.asfortranarray(X), sparse.csr_array(X), OnDisk(X):
         assert best(name, stored, y) == expected
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", sorted(SUPERVISED - {"simba"}))  # Its random order of rows would change.
+def test_a_large_offset_in_float32_does_not_matter(name, store, table):
+    X, y = table
+    X = (X + np.random.default_rng(0).integers(8, size=X.shape) / 8).astype(np.float32)
+    expected, moved = fit(name, X, y).scores_, fit(name, store(X + 1e6), y).scores_
+    np.testing.assert_allclose(moved, expected, atol=OFFSET_ERROR.get(name, 1e-4) * abs(expected).max())
 
 
 def test_a_copy_of_the_label_beats_constants(name):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from tests.selection.problems import mixed_table, xor
 from vision_fs import make_selector
 from vision_fs.numerics.manhattan import RangeScaled, factors_where
+from vision_fs.numerics.sparse_manhattan import SparseRangeScaled, range_scaled
 from vision_fs.selection.margin import iterative
 from vision_fs.selection.sampled import canonical_sample
 
@@ -121,3 +123,16 @@ def test_simba_with_a_batch_of_one_is_the_papers_method(table):
 @pytest.mark.parametrize("method", ["relief", "relieff", "irelief", "logo", "simba", "fisher"])
 def test_margins_find_xor_and_the_fisher_score_does_not(method):
     assert (set(make_selector(method).fit(*xor()).order_[:2]) == {3, 11}) == (method != "fisher")
+
+
+def test_sparse_kernels_match_the_formulas():
+    rng = np.random.default_rng(0)
+    X, w, C = rng.normal(size=(90, 40)), rng.random(40).round(1), rng.normal(size=(90, 90))
+    X[1:] *= rng.random((89, 40)) < 0.05
+    reading, Z, columns = range_scaled(sparse.csr_array(X)), scaled(X), np.arange(1, 40, 2)
+    assert isinstance(reading, SparseRangeScaled)
+    np.testing.assert_allclose(reading.distances(w), cdist(Z, Z, "cityblock", w=w), atol=1e-12)
+    factors = factors_where(C > -1, np.arange(90), C)
+    expected = np.einsum("il,ilj->ij", C * (C > -1), abs(Z[:, None] - Z))[:, columns]
+    np.testing.assert_allclose(np.hstack(list(reading.margins(factors, columns))), expected, atol=1e-4)
+    np.testing.assert_allclose(reading.mean_margins(factors, columns), expected.mean(axis=0), atol=1e-6)

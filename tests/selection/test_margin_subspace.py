@@ -113,3 +113,15 @@ def test_trace_ratio_equals_exhaustive_search(seed):
     assert sorted(selector.order_[:4]) == best
     assert (np.diff(selector.objective_) > 0).all()
     assert selector.objective_[-1] == pytest.approx(between[best].sum() / within[best].sum())
+
+
+@pytest.mark.parametrize("d", [4, 10, 30])
+def test_etr_gslm_keeps_a_second_direction_only_where_it_has_a_use(d):
+    rng, y = np.random.default_rng(d), np.arange(200) % 2
+    X = rng.normal(size=(200, d))
+    selector = make_selector("etr-gslm", k=2).fit(X + np.outer(y, [2, 3.2] + [0] * (d - 2)), y)
+    assert selector.order_[:2].tolist() == [1, 0]
+    assert "dimensions=1" in selector.notes_[0]
+    bits = rng.integers(2, size=(200, 2))
+    X[:, 2:4] = 2 * bits - 1 + 0.3 * X[:, 2:4]
+    assert sorted(selector.fit(X, bits[:, 0] ^ bits[:, 1]).order_[:2]) == [2, 3]

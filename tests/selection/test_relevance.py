@@ -114,3 +114,18 @@ def test_a_large_file_places_edges_on_a_sample_and_counts_every_row(monkeypatch)
     selector = make_selector("mi", k=1).fit(OnDisk(X), y)
     assert "256 of 1,000 rows" in selector.notes_[0]
     np.testing.assert_allclose(selector.scores_, [mutual_info_score(x.astype(int), y) for x in X.T])
+
+
+@pytest.mark.parametrize("method", ["ttest", "ttest:welch=true"])
+def test_t_is_not_misled_by_many_tiny_classes(method):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 100)), rng.integers(200, size=600)
+    X[:, :5] += 3 * rng.normal(size=(200, 5))[y]
+    assert sorted(make_selector(method).fit(X, y).order_[:5]) == list(range(5))
+
+
+@pytest.mark.parametrize("method", ["fisher", "mi"])
+@pytest.mark.parametrize("offset", [2**24 - 1, 2**24, -(2**24) - 1])
+def test_large_integers_keep_their_last_digit(method, offset):
+    y = np.arange(20) % 2
+    assert make_selector(method, k=1).fit(np.c_[np.arange(20) // 2, offset + y], y).order_[0] == 1

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.linalg import eigh
+from scipy.optimize import nnls
 from scipy.stats import entropy
 from sklearn.linear_model import Lasso, Ridge, lars_path
 
@@ -15,6 +16,7 @@ from vision_fs.numerics.graphs import neighbour_graph, roughness, spectrum
 from vision_fs.numerics.indicator import Indicator
 from vision_fs.selection.spectral import adaptive, embedding
 from vision_fs.selection.spectral.base import unit_columns
+from vision_fs.selection.spectral.clusters import improved_basis, non_negative
 
 JOINT = ["ndfs", "rsfs", "cgssl", "rufs"]
 EMBEDDED = ["udfs", "mcfs", "mrsf", "spfs", "fssl", "glspfs", "jelsr", *JOINT, "llcfs", "fsasl"]
@@ -215,6 +217,21 @@ def test_an_indicator_stays_non_negative_with_unit_columns():
     np.testing.assert_allclose(np.linalg.norm(indicator.F, axis=0), 1)
 
 
+def test_rufs_reaches_the_best_non_negative_basis(X):
+    rng, data = np.random.default_rng(0), non_negative(X, 3)
+    F, weights = rng.random((len(X), 3)) ** 8, rng.random((len(X), 1))
+    F[:, 0] = 1  # Beside a constant, the best basis without the bound has negative entries.
+    B, roots = data.T @ F, np.sqrt(weights)
+    assert np.linalg.lstsq(roots * F, roots * data)[0].min() < 0
+    errors = []
+    for _ in range(2000):
+        B = improved_basis(data, F, B, weights)
+        assert B.min() >= 0
+        errors.append((weights * (data - F @ B.T) ** 2).sum())
+    assert np.diff(errors).max() <= 1e-15
+    assert errors[-1] == pytest.approx(sum(nnls(roots * F, x)[1] ** 2 for x in (roots * data).T), rel=1e-4)
+
+
 @pytest.mark.parametrize(("method", "off"), [("rsfs", "threshold=1e9"), ("cgssl", "sharing=0")])
 def test_without_its_extra_term_a_method_is_ndfs(method, off):
     X = raised(60, 20)
@@ -230,6 +247,18 @@ def test_llcfs_predicts_by_local_ridge_and_its_weights_sum_to_one(X):
         np.testing.assert_allclose(T.toarray()[i], peer.predict(X[[i]])[0], atol=1e-10)
     np.testing.assert_allclose(T.sum(axis=1), 1)
     assert fit("llcfs", X).scores_.sum() == pytest.approx(1)
+
+
+def test_llcfs_stops_before_its_weights_become_rounding_error():
+    X = raised()
+    nudged = X * (1 + 1e-13 * np.random.default_rng(1).normal(size=X.shape))
+    np.testing.assert_allclose(fit("llcfs", nudged).scores_, fit("llcfs", X).scores_, atol=1e-4)
+
+
+def test_llcfs_says_when_it_has_nothing_to_learn_from():
+    X = np.random.default_rng(0).normal(size=(80, 12)) + 20 * (np.arange(80) % 2)[:, None]
+    assert "raise neighbours" in fit("llcfs:clusters=2", X).notes_[0]
+    assert np.ptp(fit("llcfs:clusters=2,neighbours=45", X).scores_) > 0
 
 
 def test_fsasl_learns_a_lasso_and_neighbour_probabilities(X):

@@ -1,25 +1,47 @@
 """What every selector, codec and classifier requires of its input."""
 
+from typing import Any
+
 import numpy as np
 
 from vision_fs.errors import VfsError
-from vision_fs.numerics.matrices import LazyMatrix, Matrix, row_blocks
+from vision_fs.numerics.matrices import Matrix, is_sparse, row_blocks
+
+_FIRST_ROWS = 16  # Most columns vary within these, and need not be compared again.
 
 
 def varying_columns(X: Matrix) -> np.ndarray:
     """Return a (d,) mask of the columns that are not constant, refusing NaN and infinity on the way."""
-    if isinstance(X, np.ndarray | LazyMatrix):
-        low, high = np.full(X.shape[1], np.inf, X.dtype), np.full(X.shape[1], -np.inf, X.dtype)
-        # Blocks of an array are kept small enough to be still in cache for the second reduction.
-        for _, block in row_blocks(X, 1 << 21):
-            np.minimum(low, block.min(axis=0), out=low)
-            np.maximum(high, block.max(axis=0), out=high)
-    else:
-        low, high = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-    bad = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
-    if len(bad):
-        raise VfsError(f"Column {bad[0]} (from 0) holds NaN or infinity. Fill in or drop those values.")
-    return low < high
+    if is_sparse(X):
+        low, high = column_ranges(X)
+        require_finite_columns(np.isfinite(low) & np.isfinite(high))
+        return low < high
+    varying, finite = np.zeros(X.shape[1], bool), np.ones(X.shape[1], bool)
+    for rows, block in row_blocks(X):
+        if rows.start == 0:
+            first = block[0].copy()
+            varying |= (block[:_FIRST_ROWS] != first).any(axis=0)
+        if len(flat := np.flatnonzero(~varying)):
+            varying[flat] = (block.take(flat, axis=1) != first[flat]).any(axis=0)
+        # A mean is the quickest read of every value. At half its size it cannot overflow.
+        with np.errstate(invalid="ignore"):
+            finite &= np.isfinite(np.full(len(block), 0.5 / len(block), block.dtype) @ block)
+    require_finite_columns(finite)
+    return varying
+
+
+def column_ranges(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least and the greatest value in each column of an array or sparse matrix."""
+    low, high = (end.toarray().ravel() if is_sparse(X) else end for end in (X.min(axis=0), X.max(axis=0)))
+    return low, high
+
+
+def require_finite_columns(finite: np.ndarray) -> None:
+    """Refuse the first column that a (d,) mask shows not to be finite."""
+    if not finite.all():
+        raise VfsError(
+            f"Column {finite.argmin()} (from 0) holds NaN or infinity. Fill in or drop those values."
+        )
 
 
 def class_numbers(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

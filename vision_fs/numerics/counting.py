@@ -16,7 +16,7 @@ from scipy.sparse import csc_array, csr_array
 from scipy.special import xlogy
 
 from vision_fs.numerics.jit import kernel
-from vision_fs.numerics.matrices import Matrix, is_sparse, row_blocks, spans
+from vision_fs.numerics.matrices import Matrix, is_sparse, row_blocks, spans, stored_once
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.simd import count_bits
 from vision_fs.numerics.threads import thread_map
@@ -177,8 +177,7 @@ class _SparseBins(Bins):
     def __init__(self, X: Any, edges: np.ndarray) -> None:
         super().__init__(X.shape[0], X.shape[1], len(edges) + 1)
         self.zero_bins = (edges < 0).sum(axis=0)
-        stored = X.tocoo(copy=True)
-        stored.sum_duplicates()
+        stored = stored_once(X.tocsr()).tocoo()
         bins = np.sum([stored.data > edge[stored.col] for edge in edges], axis=0)
         kept = bins != self.zero_bins[stored.col]
         cells = stored.col[kept].astype(np.int64) * self.levels + bins[kept]

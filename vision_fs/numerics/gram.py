@@ -26,11 +26,15 @@ def centred_gram(X: Matrix) -> np.ndarray:
     """Return the (n, n) inner products of the rows about their mean, in `working_dtype`."""
     if is_sparse(X):
         stored = csr_array(X, dtype=np.float64)
-        K = (stored @ stored.T).toarray(order="C")
-        K -= K.mean(axis=0)
-        K -= K.mean(axis=1, keepdims=True)
-        return K
+        return centre_gram((stored @ stored.T).toarray(order="C"))
     return _summed(centre(block, working_dtype(X)) for _, block in column_blocks(X))
+
+
+def centre_gram(K: np.ndarray) -> np.ndarray:
+    """Move the origin of a Gram matrix to the mean of its points, in place."""
+    K -= K.mean(axis=0, dtype=np.float64).astype(K.dtype)
+    K -= K.mean(axis=1, keepdims=True)
+    return K
 
 
 def centre(X: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
@@ -58,6 +62,6 @@ def product(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 def _summed(blocks: Iterable[np.ndarray]) -> np.ndarray:
     products = (block @ block.T for block in blocks)
     total = next(products)
-    for product in products:
-        total += product
+    for term in products:
+        total += term
     return total

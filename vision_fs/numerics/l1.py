@@ -20,7 +20,7 @@ from vision_fs.numerics.gram import product
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import dense, is_sparse, take_columns
 from vision_fs.numerics.memory import require_memory
-from vision_fs.numerics.moments import class_moments
+from vision_fs.numerics.scaling import near_origin
 
 _LEAST_ENTRANTS = 30
 # A working set of fewer values than this is not worth a look at the memory.
@@ -76,7 +76,7 @@ class Design:
     def __init__(self, X: Any, standardise: bool) -> None:
         self.X, self.shift, self.scale = X, np.zeros(X.shape[1]), np.ones(X.shape[1])
         if standardise:
-            _, (self.shift,), (variance,) = class_moments(X)
+            self.X, self.shift, variance = near_origin(X)
             self.scale = 1 / np.sqrt(np.maximum(variance, np.finfo(float).tiny))
 
     def read(self, columns: np.ndarray) -> np.ndarray:
@@ -105,11 +105,8 @@ class SparseModel:
     ) -> None:
         self.loss, self.ridge, self.positive = loss, ridge, positive
         (r, n), m = shape, int(intercept is not None)
-        self.columns, self.values, self.weights = (
-            np.full(m, -1),
-            np.ones((m, n)),
-            np.full((r, m), intercept or 0.0),
-        )
+        self.columns, self.values = np.full(m, -1), np.ones((m, n))
+        self.weights = np.full((r, m), intercept or 0.0)
         self.expansion = loss(self.weights @ self.values)
         self.converged = True
 
@@ -165,10 +162,8 @@ class SparseModel:
             # A descent is given about as much work as solving for its signs would take.
             epochs = _LEAST_EPOCHS + len(gram) // 50
             for _ in range(_DESCENTS):
-                if (
-                    _descend(gram, gradient, target, penalties, self.positive, epochs)
-                    <= tolerance * penalty / 4
-                ):
+                imbalance = _descend(gram, gradient, target, penalties, self.positive, epochs)
+                if imbalance <= tolerance * penalty / 4:
                     break
                 if len(target) == 1:
                     _solve_for_signs(gram, gradient[0], target[0], penalties)
@@ -245,7 +240,7 @@ def _pulls(design: Design, models: list[SparseModel]) -> np.ndarray:
 
 
 def _lengths(columns: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    return np.abs(columns[0]) if len(columns) == 1 else np.sqrt(np.einsum("ij,ij->j", columns, columns))
 
 
 def _solve_for_signs(gram: np.ndarray, gradient: np.ndarray, w: np.ndarray, penalties: np.ndarray) -> None:

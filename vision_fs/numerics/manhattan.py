@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vision_fs.numerics.checks import column_ranges
 from vision_fs.numerics.jit import kernel
-from vision_fs.numerics.matrices import dense, is_sparse, spans, take_columns
+from vision_fs.numerics.matrices import dense, spans, take_columns
 from vision_fs.numerics.simd import LANES, aligned_zeros, filled, load, padded, store
 from vision_fs.numerics.threads import thread_map
 
@@ -41,7 +42,7 @@ class RangeScaled:
     """An array or sparse matrix with no constant column, read as z = (x − least)/range."""
 
     def __init__(self, X: Any) -> None:
-        low, high = (end.toarray().ravel() if is_sparse(X) else end for end in (X.min(axis=0), X.max(axis=0)))
+        low, high = column_ranges(X)
         self.X, self.shape, self.low, self.range = X, X.shape, low, high - low
 
     def panel(self, columns: np.ndarray, width: int, weights: np.ndarray | float = 1) -> np.ndarray:

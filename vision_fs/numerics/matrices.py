@@ -21,6 +21,8 @@ State: TypeAlias = dict[str, Any]
 
 ALL = slice(None)
 BLOCK_VALUES = 1 << 23
+CACHED_VALUES = 1 << 16
+"""A block of this size stays in the processor's cache, with its temporaries, from one step to the next."""
 
 
 class LazyMatrix(ABC):
@@ -50,6 +52,14 @@ class _RowView(LazyMatrix):
 def is_sparse(X: object) -> bool:
     """Tell a SciPy sparse matrix without importing SciPy."""
     return hasattr(X, "tocsr")
+
+
+def stored_once(X: Any) -> Any:
+    """Return a CSR or CSC matrix with one stored value a cell, for code that reads its arrays directly."""
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def read_block(X: Matrix, rows: Index = ALL, columns: slice = ALL) -> np.ndarray:

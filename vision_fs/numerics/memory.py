@@ -1,6 +1,7 @@
 """How much memory a job may take, and the refusal when it needs more."""
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -10,12 +11,18 @@ from vision_fs.errors import VfsError
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def memory_limit() -> int:
-    """Return the bytes that this process can have: the least of the machine's, a container's and ulimit's."""
+@cache
+def _machine_limits() -> tuple[int, ...]:
     limits = [psutil.virtual_memory().total]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
+    return tuple(limits)
+
+
+def memory_limit() -> int:
+    """Return the bytes that this process can have: the least of the machine's, a container's and ulimit's."""
+    limits = list(_machine_limits())
     if psutil.LINUX:
         limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
     return min(limit for limit in limits if limit > 0)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vision_fs.numerics.jit import kernel
-from vision_fs.numerics.matrices import BLOCK_VALUES, Matrix, is_sparse, row_blocks
+from vision_fs.numerics.matrices import BLOCK_VALUES, Matrix, is_sparse, row_blocks, stored_once
 from vision_fs.numerics.memory import require_memory
 
 # The sums of one class over this many columns stay in cache while its rows go by.
@@ -72,12 +72,8 @@ def _add_rows(
             rows, k = by_class[place : place + 4], y[by_class[place]]
             shift, total, square = shifts[k, columns], sums[k, columns], squares[k, columns]
             if len(rows) == 4 and y[rows[3]] == k:
-                p, q, r, s = (
-                    X[rows[0], columns],
-                    X[rows[1], columns],
-                    X[rows[2], columns],
-                    X[rows[3], columns],
-                )
+                p, q = X[rows[0], columns], X[rows[1], columns]
+                r, s = X[rows[2], columns], X[rows[3], columns]
                 for j in range(len(p)):
                     a, b, c, d = p[j] - shift[j], q[j] - shift[j], r[j] - shift[j], s[j] - shift[j]
                     total[j] += a + b + c + d
@@ -93,8 +89,7 @@ def _add_rows(
 
 
 def _sparse_moments(X: Any, y: np.ndarray, counts: np.ndarray) -> Moments:
-    stored = X.tocsr(copy=True)
-    stored.sum_duplicates()
+    stored = stored_once(X.tocsr())
     cells = np.repeat(y, np.diff(stored.indptr)) * X.shape[1] + stored.indices
 
     def average(values: np.ndarray | None) -> np.ndarray:

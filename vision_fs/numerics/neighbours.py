@@ -16,9 +16,8 @@ from vision_fs.numerics.matrices import Matrix, is_sparse, spans
 from vision_fs.numerics.scaling import working_dtype
 
 _TILE = 760  # Large enough for BLAS to reach full speed, small enough for the tile to stay in cache.
-_ROUNDINGS_IN_SPREAD = (
-    2e6  # Rows whose spread is fewer rounding errors of their length than this are centred.
-)
+# Rows whose spread is fewer rounding errors of their length than this are centred.
+_ROUNDINGS_IN_SPREAD = 2e6
 
 
 class Neighbours(NamedTuple):
@@ -31,7 +30,10 @@ class Neighbours(NamedTuple):
 def gram_distances(gram: np.ndarray) -> np.ndarray:
     """Return the squared distances between the points whose inner products are given."""
     norms = gram.diagonal()
-    return _distances(gram.copy(), norms, norms)
+    distances = -2 * gram
+    distances += norms[:, None]
+    distances += norms
+    return np.maximum(distances, 0, out=distances)
 
 
 def squared_distances(X: Matrix) -> np.ndarray:
@@ -46,7 +48,7 @@ def nearest(distances: np.ndarray, k: int) -> Neighbours:
     that cannot be filled hold index −1 and an infinite distance.
     """
     found = _none_yet(len(distances), k)
-    _keep_nearest(np.ascontiguousarray(distances), 0, *found)
+    _keep_nearest(np.ascontiguousarray(distances), *found)
     return found
 
 
@@ -54,16 +56,11 @@ def nearest_neighbours(X: Any, k: int) -> Neighbours:
     """Return each row's min(k, n − 1) nearest other rows, with squared distances. X may be sparse."""
     X, norms = _with_norms(X)
     n = X.shape[0]
-    indices, distances = found = _none_yet(n, min(k, n - 1))
+    found, norms = _none_yet(n, min(k, n - 1)), norms.astype(np.float64)
     tiles = list(spans(n, _TILE))
     for place, rows in enumerate(tiles):
         for others in tiles[place:]:
-            tile = _distances(_products(X[rows], X[others]), norms[rows], norms[others])
-            if others == rows:
-                np.fill_diagonal(tile, np.inf)
-            else:
-                _keep_nearest(tile.T.copy(), rows.start, indices[others], distances[others])
-            _keep_nearest(tile, others.start, indices[rows], distances[rows])
+            _offer_pairs(_products(X[rows], X[others]), rows.start, others.start, norms, *found)
     return found
 
 
@@ -85,29 +82,47 @@ def _products(A: Any, B: Any) -> np.ndarray:
     return (A @ B.T).toarray(order="C") if is_sparse(A) else A @ B.T
 
 
-def _distances(products: np.ndarray, row_norms: np.ndarray, column_norms: np.ndarray) -> np.ndarray:
-    """Turn inner products into squared distances, in place."""
-    products *= -2
-    products += row_norms[:, None]
-    products += column_norms
-    return np.maximum(products, 0, out=products)
-
-
 def _none_yet(n: int, k: int) -> Neighbours:
     return Neighbours(np.full((n, k), -1, np.int64), np.full((n, k), np.inf))
 
 
 @kernel
-def _keep_nearest(tile: np.ndarray, first: int, indices: np.ndarray, distances: np.ndarray) -> None:
-    """Merge each row of a tile, whose columns are numbered from `first`, into its sorted list."""
-    last = indices.shape[1] - 1
-    for i in range(len(tile)):
-        row, farthest = tile[i], distances[i, last]
-        for j in range(len(row)):
-            if row[j] < farthest:
-                place = last
-                while place > 0 and distances[i, place - 1] > row[j]:
-                    distances[i, place], indices[i, place] = distances[i, place - 1], indices[i, place - 1]
-                    place -= 1
-                distances[i, place], indices[i, place] = row[j], first + j
-                farthest = distances[i, last]
+def _keep_nearest(table: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> None:
+    for i in range(len(table)):
+        for j in range(table.shape[1]):
+            if table[i, j] < distances[i, -1]:
+                _insert(indices[i], distances[i], j, table[i, j])
+
+
+@kernel
+def _offer_pairs(
+    products: np.ndarray, top: int, left: int, norms: np.ndarray, indices: np.ndarray, distances: np.ndarray
+) -> None:
+    """Offer each pair in a tile of inner products to both its rows. The tile's corner is at (top, left)."""
+    width = products.shape[1]
+    other_norms, bounds = norms[left : left + width], distances[left : left + width, -1].copy()
+    for i in range(top, top + len(products)):
+        row, norm, bound = products[i - top], norms[i], distances[i, -1]
+        # Nearly every pair is too far for either row, which one vectorised pass can tell.
+        wanted = 0
+        for j in range(width):
+            wanted += norm + other_norms[j] - 2 * row[j] < max(bound, bounds[j])
+        if not wanted:
+            continue
+        for j in range(max(i + 1 - left, 0), width):
+            distance = max(norm + other_norms[j] - 2 * row[j], 0.0)
+            if distance < distances[i, -1]:
+                _insert(indices[i], distances[i], left + j, distance)
+            if distance < bounds[j]:
+                _insert(indices[left + j], distances[left + j], i, distance)
+                bounds[j] = distances[left + j, -1]
+
+
+@kernel
+def _insert(indices: np.ndarray, distances: np.ndarray, index: int, distance: float) -> None:
+    """Put a neighbour into a sorted list after any that are as near, dropping the farthest."""
+    place = len(indices) - 1
+    while place > 0 and distances[place - 1] > distance:
+        distances[place], indices[place] = distances[place - 1], indices[place - 1]
+        place -= 1
+    distances[place], indices[place] = distance, index

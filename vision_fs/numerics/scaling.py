@@ -1,15 +1,19 @@
 """Columns brought to mean 0 and variance 1, in the precision that the size of the job calls for."""
 
-import numpy as np
+from typing import Any
 
-from vision_fs.numerics.matrices import Matrix, row_blocks
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from vision_fs.numerics.matrices import CACHED_VALUES, Matrix, is_sparse, row_blocks
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.moments import class_moments
 
 # Past this many values the products dominate, and float32 halves their time and memory.
 _FLOAT64_VALUES = 1 << 22
-_CACHED_VALUES = 1 << 16
-_TRUSTED_BITS = 36
+_TRUSTED_BITS = 33
+_SWAMPED = 1e-5  # The share of a column's spread that the rounding of its mean may reach.
 
 
 def working_dtype(X: Matrix) -> type[np.floating]:
@@ -25,12 +29,33 @@ def standardise(X: Matrix, dtype: type[np.floating] | None = None) -> np.ndarray
     _, (mean,), (variance,) = class_moments(X)
     scale = np.divide(1, np.sqrt(variance), out=np.zeros_like(variance), where=variance > 0)
     scores = np.empty((n, d), dtype)
-    for rows, block in row_blocks(X, max(_CACHED_VALUES, 16 * d)):
+    for rows, block in row_blocks(X, max(CACHED_VALUES, 16 * d)):
         np.multiply(block - mean, scale, out=scores[rows])
     return scores
 
 
-def without_noise(sums: np.ndarray) -> np.ndarray:
-    """Round float64 sums to about 11 digits, so that equal ones tie in whichever order they were added."""
+def near_origin(X: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Return an array or sparse matrix with its columns' means and variances.
+
+    X itself is returned unless a column's mean would swamp its spread in a product. Then it is a copy, in
+    which those columns are centred.
+    """
+    _, (mean,), (variance,) = class_moments(X)
+    far = np.abs(mean) * np.finfo(X.dtype).eps > _SWAMPED * np.sqrt(variance)
+    if not far.any():
+        return X, mean, variance
+    shift = (mean * far).astype(X.dtype)
+    if is_sparse(X):
+        # So small a spread leaves next to no zeros in a column, and the copy is no fuller than X.
+        return (
+            X - csr_array(np.ones((X.shape[0], 1), X.dtype)) @ csr_array(shift[None]),
+            mean - shift,
+            variance,
+        )
+    return X - shift, mean - shift, variance
+
+
+def without_noise(sums: ArrayLike) -> np.ndarray:
+    """Round float64 sums to about 10 digits, so that equal ones tie however each was worked out."""
     fractions, exponents = np.frexp(sums)
     return np.ldexp(np.round(np.ldexp(fractions, _TRUSTED_BITS)), exponents - _TRUSTED_BITS)

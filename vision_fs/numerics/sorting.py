@@ -9,10 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vision_fs.numerics.matrices import LazyMatrix, Matrix, column_blocks, is_sparse, spans
+from vision_fs.numerics.matrices import (
+    CACHED_VALUES,
+    LazyMatrix,
+    Matrix,
+    column_blocks,
+    is_sparse,
+    spans,
+    stored_once,
+)
 from vision_fs.numerics.threads import thread_map
 
-_CACHED_VALUES = 1 << 17
 # A matrix on disk is read in panels of whole columns, this many values at a time.
 _PANEL_VALUES = 1 << 26
 
@@ -37,7 +44,7 @@ def over_sorted_columns(
 def _blocks(X: Any) -> Iterator[np.ndarray]:
     for _, panel in column_blocks(X, _PANEL_VALUES) if isinstance(X, LazyMatrix) else [(None, X)]:
         # Sixteen columns fill a cache line.
-        for columns in spans(panel.shape[1], max(_CACHED_VALUES // len(panel), 16)):
+        for columns in spans(panel.shape[1], max(CACHED_VALUES // len(panel), 16)):
             yield panel[:, columns]
 
 
@@ -51,8 +58,7 @@ def _sort(block: np.ndarray, y: np.ndarray | None) -> SortedColumns:
 
 
 def _sort_stored(X: Any, y: np.ndarray | None) -> SortedColumns:
-    stored = X.tocsc(copy=True)
-    stored.sum_duplicates()
+    stored = stored_once(X.tocsc())
     order = np.lexsort((stored.data, np.repeat(np.arange(X.shape[1]), np.diff(stored.indptr))))
     labels = np.empty(0, np.int64) if y is None else y[stored.indices[order]]
     return SortedColumns(stored.data[order].astype(np.float64), stored.indptr.astype(np.int64), labels)

@@ -91,7 +91,9 @@ class Selector(SelectorMixin, Estimator):
         if isinstance(X, LazyMatrix):
             self.n_features_in_ = X.shape[1]
         else:
-            floats = [np.float64, np.float32]
+            floats = (
+                [np.float32] if self.reads == "blocks" and _small_integers(X) else [np.float64, np.float32]
+            )
             X = validate_data(self, X, accept_sparse="csr", dtype=floats, order="C", ensure_all_finite=False)
         if X.shape[0] < 2:
             raise VfsError("There is only 1 sample. At least two rows are needed.")
@@ -127,3 +129,10 @@ class Selector(SelectorMixin, Estimator):
         tags.target_tags.required = self.labels == "required"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _small_integers(X: Any) -> bool:
+    """Say whether X is an array of integers that float32 holds exactly, in half the memory of float64."""
+    if not isinstance(X, np.ndarray) or X.dtype.kind not in "biu":
+        return False
+    return max(-int(X.min(initial=0)), int(X.max(initial=0))) <= 1 << 24

@@ -38,6 +38,7 @@ _LEAST_MARGIN = 1e-12  # Keeps ratios and weights defined where a direction give
 _NULL_SHARE = 1e-6  # A direction with less than this share of the best ratio is rounding error.
 _MOST_DIMENSIONS = 50  # Time grows with r, so hundreds of classes share this many directions.
 _RATIO_STEPS = 3
+_SPARE_GAP = 0.5  # A second direction is spare if its hit-to-miss ratio is this far above the first's.
 
 Solver = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 """From the slack g and r, to W and μ for the r largest S_m w = μ(S_h + diag(1/g))w, with WᵀS_mW = I."""
@@ -122,6 +123,9 @@ class ETRGSLM(MarginSubspace):
 
     Minimises [tr(WᵀS_hW) + λΩ(W)] / r under WᵀS_mW = I, where λ is `sparsity`. The constraint fixes the
     denominator and decorrelates the directions. O(n²d + n³) a round, or O(d³) when d ≤ n.
+
+    Two classes get a second direction, for interactions such as XOR. Where there is none, the constraint
+    would fill it with a noise column, so with d ≤ n it is dropped if a trial round finds little margin in it.
     """
 
     sparsity: float = 1.0
@@ -136,6 +140,11 @@ class ETRGSLM(MarginSubspace):
         solve = wide_solver(X, H, M) if n < d else tall_solver(X, H, M)
         r = min(self.directions(y), n - 1, max(d // 2, 1))
         s, smoothing = np.full(d, np.sqrt(r) / d), RELATIVE_SMOOTHING * r / d**2
+        if self.dimensions is None and self.weighted and y.max() + 1 == r == 2 and d <= n:
+            first, *second = np.square(H @ product(X, solve(2 * s / self.sparsity, r)[0])).sum(axis=0)
+            if second and second[0] - first > _SPARE_GAP:
+                r = 1
+                self.notes_.append("chose dimensions=1, as a second direction gives little margin")
         while True:
             W, mu = solve(2 * s / self.sparsity, r)
             s, r = row_norms(W, smoothing), len(mu)

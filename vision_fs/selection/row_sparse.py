@@ -10,19 +10,16 @@ import numpy as np
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.l21 import Step, row_norms
 from vision_fs.numerics.scaling import standardise
-from vision_fs.selection.sampled import SampledSelector
+from vision_fs.selection.sampled import IterativeSelector
 
 _WEIGHT_RANGE = (1e-9, 1e9)
 
 
-class RowSparseSelector(SampledSelector):
+class RowSparseSelector(IterativeSelector):
     """A subclass yields its solver's steps. They stop at a relative change of `tolerance`, or at `rounds`.
 
     After `fit`, `objective_` holds the objective of each round.
     """
-
-    rounds: int = 30
-    tolerance: float = 1e-4
 
     @abstractmethod
     def steps(self, X: np.ndarray, y: Any) -> Iterator[Step]:
@@ -33,15 +30,13 @@ class RowSparseSelector(SampledSelector):
         return standardise(X)
 
     def rank_sample(self, X: Any, y: Any, k: int) -> np.ndarray:
-        require_range("rounds", self.rounds, 1, 100_000, whole=True)
-        require_range("tolerance", self.tolerance, 0, 1)
         history: list[float] = []
         for step in islice(self.steps(self.prepared(X), y), self.rounds):
             history.append(step.objective)
             if len(history) > 1 and abs(history[-2] - history[-1]) <= self.tolerance * abs(history[-1]):
                 break
         else:
-            self.notes_.append(f"stopped at rounds={self.rounds}, short of tolerance={self.tolerance:g}")
+            self.note_unfinished()
         self.objective_ = np.array(history)
         return row_norms(step.W, 0)
 

@@ -12,12 +12,20 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from vision_fs.numerics.checks import class_numbers, require_range, varying_columns
-from vision_fs.numerics.matrices import ALL, is_sparse, row_blocks, sample_rows, take_columns, take_rows
+from vision_fs.numerics.matrices import (
+    ALL,
+    CACHED_VALUES,
+    is_sparse,
+    row_blocks,
+    sample_rows,
+    take_columns,
+    take_rows,
+)
 from vision_fs.numerics.memory import require_memory
 from vision_fs.selection.base import Ranking, Selector
 
 _LEAST_SAMPLE = 500
-_CACHED_VALUES = 1 << 17
+_SPARSE_COST = 100  # A product of two stored values takes about as long as this many dense ones.
 
 
 class SampledSelector(Selector):
@@ -30,6 +38,8 @@ class SampledSelector(Selector):
     most_rows: ClassVar[int] = 2000
     most_work: ClassVar[float] = 2e11
     """The largest n²d."""
+    keeps_sparse: ClassVar[bool] = False
+    """Whether two sparse rows cost only the columns that both have stored."""
     square_matrices: ClassVar[int] = 8
     """How many n × n arrays the method holds at once."""
 
@@ -39,7 +49,15 @@ class SampledSelector(Selector):
 
     def row_limit(self, X: Any) -> int:
         """Return the default size of the sample."""
-        return min(self.most_rows, max(isqrt(int(self.most_work / X.shape[1])), _LEAST_SAMPLE))
+        return min(self.most_rows, max(isqrt(int(self.most_work / self.pair_cost(X))), _LEAST_SAMPLE))
+
+    def pair_cost(self, X: Any) -> float:
+        """Return the work of comparing two rows, in dense columns."""
+        n, d = X.shape
+        if not (self.keeps_sparse and is_sparse(X)):
+            return d
+        shares = np.bincount(X.indices) / n
+        return min(d, 1 + _SPARSE_COST * (shares @ shares))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         require_range("seed", self.seed, 0, whole=True)
@@ -70,6 +88,22 @@ class SampledSelector(Selector):
         return Ranking(scores, columns[np.asarray(picks, np.intp)])
 
 
+class IterativeSelector(SampledSelector):
+    """Works round by round, until a relative change of `tolerance` or for `rounds`."""
+
+    rounds: int = 30
+    tolerance: float = 1e-4
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        require_range("rounds", self.rounds, 1, 100_000, whole=True)
+        require_range("tolerance", self.tolerance, 0, 1)
+        return super().fit(X, y)
+
+    def note_unfinished(self) -> None:
+        """State that the rounds ran out."""
+        self.notes_.append(f"stopped at rounds={self.rounds}, short of tolerance={self.tolerance:g}")
+
+
 def canonical_sample(X: Any, y: np.ndarray | None, size: int, seed: int, notes: list[str]) -> np.ndarray:
     """Return the indices of at most `size` rows in canonical order, and state a sample in `notes`."""
     order = _canonical_order(X)
@@ -81,7 +115,7 @@ def canonical_sample(X: Any, y: np.ndarray | None, size: int, seed: int, notes: 
 
 def _canonical_order(X: Any) -> np.ndarray:
     """Sort the rows by Σ|x|, and where that ties, by their inner product with a weighted sum of all rows."""
-    blocks = [(ALL, X)] if is_sparse(X) else list(row_blocks(X, _CACHED_VALUES))
+    blocks = [(ALL, X)] if is_sparse(X) else list(row_blocks(X, CACHED_VALUES))
     sizes = np.concatenate([np.ravel(abs(block).sum(axis=1, dtype=np.float64)) for _, block in blocks])
     if len(np.unique(sizes)) == len(sizes):
         return np.argsort(sizes)

@@ -6,13 +6,12 @@ import numpy as np
 
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.information import entropy
-from vision_fs.numerics.matrices import Matrix, is_sparse, row_blocks
+from vision_fs.numerics.matrices import CACHED_VALUES, Matrix, is_sparse, row_blocks, stored_once
 from vision_fs.numerics.moments import class_moments
 from vision_fs.numerics.scaling import without_noise
 from vision_fs.selection.base import Selector
 
 _SPAN_DEVIATIONS = 6
-_CACHED_VALUES = 1 << 19
 
 
 class Random(Selector):
@@ -60,13 +59,12 @@ class Entropy(Selector):
 
     def _count_blocks(self, X: Matrix, means: np.ndarray, width: float) -> np.ndarray:
         columns, counts = np.arange(len(means)), np.zeros(len(means) * self.bins, np.int64)
-        for _, block in row_blocks(X, max(_CACHED_VALUES, 4 * len(counts))):
+        for _, block in row_blocks(X, max(CACHED_VALUES, 4 * len(counts))):
             counts += np.bincount(self._cells(block - means, columns, width).ravel(), minlength=len(counts))
         return counts
 
     def _count_sparse(self, X: Any, means: np.ndarray, width: float) -> np.ndarray:
-        stored = X.tocsr(copy=True)
-        stored.sum_duplicates()
+        stored = stored_once(X.tocsr())
         n, d = X.shape
         cells = self._cells(stored.data - means[stored.indices], stored.indices.astype(np.int64), width)
         counts = np.bincount(cells, minlength=d * self.bins)

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import sgemm
+from scipy.linalg.lapack import dposv
 
 from vision_fs.evaluation.svm_solvers import GramSolver, Rescaled, Solver
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.matrices import column_blocks, take_columns
-from vision_fs.numerics.moments import class_moments
-from vision_fs.numerics.scaling import standardise
+from vision_fs.numerics.scaling import near_origin, standardise
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.linear.penalised import one_against_rest
 from vision_fs.selection.sampled import SampledSelector
@@ -72,7 +72,7 @@ class _GramMachine(GramSolver):
     """SVMs on standardised columns that can be dropped. The solver wants rows of mean squared length 1."""
 
     def __init__(self, X: Any, y: np.ndarray, seed: int) -> None:
-        _, (mean,), (variance,) = class_moments(X)
+        X, mean, variance = near_origin(X)
         self.alive = self.held = np.arange(X.shape[1])
         Z = Rescaled(X, mean, (X.shape[1] * variance) ** -0.5)
         # The Gram matrix is made from the same float32 blocks that are later taken out of it.
@@ -121,26 +121,28 @@ class _NewtonMachine:
         kept = np.append(np.searchsorted(self.alive, alive), -1)
         self.Z, self.W, self.alive = self.Z.take(kept, axis=1), self.W.take(kept, axis=1), alive
         self.Z[:, -1] = np.sqrt(len(alive))
-        converged = [self._improve(w, signs, C) for w, signs in zip(self.W, self.signs, strict=True)]
+        problems = zip(self.W, self.W @ self.Z.T, self.signs, strict=True)
+        converged = [self._improve(w, outputs, signs, C) for w, outputs, signs in problems]
         return self.W, all(converged)
 
-    def _improve(self, w: np.ndarray, signs: np.ndarray, C: float) -> bool:
-        def judge(w: np.ndarray) -> tuple[float, np.ndarray]:
-            shortfalls = np.maximum(1 - signs * (self.Z @ w), 0)
+    def _improve(self, w: np.ndarray, outputs: np.ndarray, signs: np.ndarray, C: float) -> bool:
+        def judge(w: np.ndarray, outputs: np.ndarray) -> tuple[float, np.ndarray]:
+            shortfalls = np.maximum(1 - signs * outputs, 0)
             return w @ w / 2 + C * shortfalls @ shortfalls, shortfalls > 0
 
-        objective, inside = judge(w)
+        objective, inside = judge(w, outputs)
         for _ in range(_NEWTON_STEPS):
             target = _ridge(self.Z[inside], signs[inside], 0.5 / C)
+            reached = self.Z @ target
             for halvings in range(_HALVINGS):
-                after, now_inside = judge(target)
+                after, now_inside = judge(target, reached)
                 if not halvings and (now_inside == inside).all():
                     w[:] = target
                     return True
                 if after < objective:
                     break
-                target = (target + w) / 2
-            w[:], objective, inside = target, after, now_inside
+                target, reached = (target + w) / 2, (reached + outputs) / 2
+            w[:], outputs, objective, inside = target, reached, after, now_inside
         return False
 
 
@@ -149,4 +151,8 @@ def _ridge(Z: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
     wide = Z.shape[0] < Z.shape[1]
     gram = Z @ Z.T if wide else Z.T @ Z
     gram.flat[:: len(gram) + 1] += penalty
-    return np.linalg.solve(gram, targets) @ Z if wide else np.linalg.solve(gram, targets @ Z)
+    sides = targets if wide else targets @ Z
+    _, solved, failed = dposv(gram, sides) if len(gram) else (None, sides, False)
+    if failed:  # Under a huge C, rounding can outweigh the penalty.
+        solved = np.linalg.solve(gram, sides)
+    return solved @ Z if wide else solved

@@ -2,7 +2,8 @@
 
 Unless its strength is given, the penalty is lowered from the value that keeps no column until k are in use.
 Those lead the ranking, by the size of their weights. The others follow by how near they are to entering,
-with scores from −1 to 0. The columns are standardised as they are read, so X is not copied or made dense.
+with scores from −1 to 0. The columns are standardised as they are read, so X is never made dense, and
+is copied only to centre a column with a large offset.
 """
 
 from abc import abstractmethod

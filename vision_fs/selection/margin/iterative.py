@@ -18,8 +18,9 @@ from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.hits import SoftNeighbours, soft_neighbours
 from vision_fs.numerics.l1 import Design, SparseModel, logistic, solve
 from vision_fs.numerics.manhattan import Factors, RangeScaled, factors_where
+from vision_fs.numerics.sparse_manhattan import range_scaled
 from vision_fs.selection.base import Ranking
-from vision_fs.selection.sampled import SampledSelector
+from vision_fs.selection.sampled import IterativeSelector
 
 # A neighbour with less than this share of an even probability is left out: 0.1% of the mass at most.
 _NEGLIGIBLE = 1e-3
@@ -32,10 +33,9 @@ _LOGISTIC_TOLERANCE = 1e-3
 _SWING = 0.5
 
 
-class IterativeMargin(SampledSelector):
+class IterativeMargin(IterativeSelector):
     """Stops when a round moves w by under `tolerance` times its length, or after `rounds`."""
 
-    rounds: int = 30
     tolerance: float = 1e-3
 
     @abstractmethod
@@ -47,9 +47,7 @@ class IterativeMargin(SampledSelector):
         """Return the new weights and the scores of the columns in `pool`."""
 
     def rank_sample(self, X: Any, y: Any, k: int) -> Ranking:
-        require_range("rounds", self.rounds, 1, 10_000, whole=True)
-        require_range("tolerance", self.tolerance, 0)
-        Z, d = RangeScaled(X), X.shape[1]
+        Z, d = range_scaled(X), X.shape[1]
         w, scores, order, size = self.start(Z), np.zeros(d), np.arange(d), d
         step, stride = np.zeros(d), 1.0
         self.width_: float
@@ -68,7 +66,7 @@ class IterativeMargin(SampledSelector):
             w += stride * step
             w[order[size:]] = 0
         else:
-            self.notes_.append(f"stopped at rounds={self.rounds}, short of tolerance={self.tolerance:g}")
+            self.note_unfinished()
         if len(pool) < d:
             self.notes_.append(f"narrowed to {len(pool):,} of {d:,} columns, by half a round")
         return Ranking(scores, order)

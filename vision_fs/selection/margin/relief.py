@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.manhattan import RangeScaled, factors_where
+from vision_fs.numerics.manhattan import factors_where
 from vision_fs.numerics.neighbours import nearest
+from vision_fs.numerics.sparse_manhattan import range_scaled
 from vision_fs.selection.sampled import SampledSelector
 
 
 class NearestMargin(SampledSelector):
     most_rows = 5000
     most_work = 1e12
+    keeps_sparse = True
     square_matrices = 4
 
     @abstractmethod
@@ -25,7 +27,7 @@ class NearestMargin(SampledSelector):
         """Return sets of (n, k) neighbours, −1 where there is none, each with its (n,) signed weights."""
 
     def rank_sample(self, X: Any, y: Any, k: int) -> np.ndarray:
-        Z = RangeScaled(X)
+        Z = range_scaled(X)
         distances = Z.distances(np.ones(X.shape[1]))
         np.fill_diagonal(distances, np.inf)
         sets = self.neighbours_of(distances, y)

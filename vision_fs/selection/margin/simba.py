@@ -13,10 +13,8 @@ import numpy as np
 
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.manhattan import RangeScaled
-from vision_fs.numerics.matrices import row_blocks, spans
+from vision_fs.numerics.matrices import CACHED_VALUES, row_blocks, spans
 from vision_fs.selection.sampled import SampledSelector
-
-_CACHED_VALUES = 1 << 17
 
 
 class Simba(SampledSelector):
@@ -47,7 +45,7 @@ def _neighbours(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the nearest miss and hit of each of `rows`. A row alone in its class is its own hit."""
     weights = (w**2).astype(Z.dtype)
-    lengths = np.concatenate([np.square(block) @ weights for _, block in row_blocks(Z, _CACHED_VALUES)])
+    lengths = np.concatenate([np.square(block) @ weights for _, block in row_blocks(Z, CACHED_VALUES)])
     # Squared distances, less a constant for each row.
     distances = lengths - 2 * (Z @ (Z[rows] * weights).T).T
     distances[np.arange(len(rows)), rows] = np.finfo(Z.dtype).max

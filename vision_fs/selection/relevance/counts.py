@@ -12,13 +12,12 @@ import numpy as np
 from vision_fs.numerics.binning import bin_edges
 from vision_fs.numerics.counting import class_tables
 from vision_fs.numerics.information import chi_square, mutual_information
-from vision_fs.numerics.matrices import LazyMatrix, Matrix, sample_rows, spans
+from vision_fs.numerics.matrices import CACHED_VALUES, LazyMatrix, Matrix, sample_rows, spans
 from vision_fs.selection.base import Selector
 from vision_fs.selection.bit_information import BitInformation
 
 _SAMPLE_VALUES = 1 << 26
 _LEAST_SAMPLE = 256
-_CACHED_VALUES = 1 << 15
 
 
 class TableScore(Selector):
@@ -31,7 +30,7 @@ class TableScore(Selector):
 
     def rank(self, X: Matrix, y: Any, k: int) -> np.ndarray:
         tables = class_tables(X, bin_edges(self._sample(X, y), self.bins), y)
-        blocks = spans(len(tables), _CACHED_VALUES // tables[0].size)
+        blocks = spans(len(tables), CACHED_VALUES // tables[0].size)
         return np.concatenate([type(self).statistic(tables[columns]) for columns in blocks])
 
     def _sample(self, X: Matrix, y: np.ndarray) -> Matrix:

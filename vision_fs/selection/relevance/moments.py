@@ -4,7 +4,9 @@
     Fisher  = Σ n_k(μ_k − μ)² / Σ n_k v_k               the ANOVA F times (c − 1)/(n − c)
     Pearson = |correlation with a class's indicator|
 
-With more than two classes, t and Pearson take the largest value of one class against the rest.
+With more than two classes, t and Pearson take the largest value of one class against the rest. For t,
+a class of under ten rows then takes the variance pooled over the classes: its own can be near zero by chance,
+and among many such classes the largest t would measure only that.
 A column that parts the classes with no spread inside them scores infinity.
 """
 
@@ -13,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from vision_fs.numerics.matrices import Matrix, is_sparse, spans
+from vision_fs.numerics.matrices import CACHED_VALUES, Matrix, is_sparse, spans
 from vision_fs.numerics.moments import class_moments
 from vision_fs.selection.base import Selector
 
-_CACHED_VALUES = 1 << 15
+_FEW_ROWS = 10
 
 
 def _weighted_sum(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -45,7 +47,7 @@ class MomentScore(Selector):
         moments, scores = self._moments, np.empty(X.shape[1])
         del self._moments
         counts = moments.counts[:, None].astype(np.float64)
-        for columns in spans(len(scores), _CACHED_VALUES // len(counts)):
+        for columns in spans(len(scores), CACHED_VALUES // len(counts)):
             gaps = moments.means[:, columns] - moments.means[0, columns]
             gaps -= _weighted_sum(counts, gaps) / len(y)
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -76,6 +78,8 @@ class TTest(MomentScore):
         else:
             squares = counts * (variances + gaps**2)
             other_variances = np.maximum((squares.sum(axis=0) - squares) / others - other_gaps**2, 0)
+            pooled = _weighted_sum(counts, variances) / max(counts.sum() - len(counts), 1)
+            variances = np.where(counts < _FEW_ROWS, pooled, variances)
         own, rest = (np.maximum(size - bool(self.welch), 1) for size in (counts, others))
         return np.fmax.reduce(np.abs(gaps - other_gaps) / np.sqrt(variances / own + other_variances / rest))
 

@@ -17,6 +17,7 @@ from vision_fs.evaluation.svm import LinearSVM
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.matrices import dense, sample_rows, take_columns, take_rows
 from vision_fs.numerics.memory import require_memory
+from vision_fs.numerics.scaling import without_noise
 from vision_fs.selection.base import Ranking, Selector
 from vision_fs.selection.relevance import FisherScore
 from vision_fs.selection.search import criteria
@@ -142,11 +143,7 @@ class SubsetSearch(Selector):
 def by_importance(J: Criterion, subset: np.ndarray) -> dict[int, float]:
     """Return the fall in J if each member alone were removed, largest first."""
     members = np.flatnonzero(subset)
-    falls = settled(J.value(subset)) - settled(J.flips(subset, members) if len(members) > 1 else [0.0])
+    falls = without_noise(J.value(subset)) - without_noise(
+        J.flips(subset, members) if len(members) > 1 else [0.0]
+    )
     return {members[place]: falls[place] for place in np.argsort(-falls, kind="stable")}
-
-
-def settled(values: Any) -> np.ndarray:
-    """Round away the last digits of J, so that subsets of equal worth tie, however each was valued."""
-    fractions, exponents = np.frexp(values)
-    return np.ldexp(fractions.round(10), exponents)

@@ -111,10 +111,8 @@ class PatternCriterion(Criterion):
         super().__init__(X.shape[1])
         edges = bin_edges(X, bins)
         keys = np.random.default_rng(0).integers(1 << 64, size=edges.shape, dtype=np.uint64)
-        self.keys, self.y = (
-            np.sum([key * (edge < X) for key, edge in zip(keys, edges, strict=True)], 0).T.copy(),
-            y,
-        )
+        self.keys = np.sum([key * (edge < X) for key, edge in zip(keys, edges, strict=True)], 0).T.copy()
+        self.y = y
 
     def table(self, subset: np.ndarray) -> np.ndarray:
         """Return the counts of patterns against classes."""

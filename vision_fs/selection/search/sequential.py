@@ -3,7 +3,8 @@
 import numpy as np
 
 from vision_fs.numerics.greedy import pick_greedily
-from vision_fs.selection.search.base import SubsetSearch, by_importance, settled
+from vision_fs.numerics.scaling import without_noise
+from vision_fs.selection.search.base import SubsetSearch, by_importance
 from vision_fs.selection.search.criteria import Criterion
 
 _BACKWARD_POOL = 1000
@@ -17,7 +18,7 @@ def _forward_evaluations(pool: int, k: int) -> int:
 
 def _best_flip(J: Criterion, subset: np.ndarray, columns: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the best value and subset that adding or removing one of `columns` gives, the first if tied."""
-    values = settled(J.flips(subset, columns))
+    values = without_noise(J.flips(subset, columns))
     return values.max(), subset ^ (np.arange(J.d) == columns[values.argmax()])
 
 
@@ -30,7 +31,7 @@ class ForwardSearch(SubsetSearch):
     def search(self, J: Criterion, k: int) -> tuple[np.ndarray, dict[int, float]]:
         def additions(picks: list[int]) -> np.ndarray:
             subset, values = np.isin(np.arange(J.d), picks), np.zeros(J.d)
-            values[~subset] = settled(J.flips(subset, np.flatnonzero(~subset)))
+            values[~subset] = without_noise(J.flips(subset, np.flatnonzero(~subset)))
             return values
 
         scores, picks = pick_greedily(additions([]), additions, k)

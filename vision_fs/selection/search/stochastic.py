@@ -8,7 +8,8 @@ from math import comb
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.selection.search.base import CriterionChoice, SubsetSearch, by_importance, settled
+from vision_fs.numerics.scaling import without_noise
+from vision_fs.selection.search.base import CriterionChoice, SubsetSearch, by_importance
 from vision_fs.selection.search.criteria import Criterion
 
 _USUAL_POOL = 100
@@ -47,12 +48,12 @@ class LVF(StochasticSearch):
         require_range("tolerance", self.tolerance, 0)
         require_range("tries", self.tries, 1, 10_000_000, whole=True)
         rng, best = np.random.default_rng(self.seed), np.ones(J.d, bool)
-        enough = settled(J.value(best) - self.tolerance)
+        enough = without_noise(J.value(best) - self.tolerance)
         for size in range(J.d - 1, 0, -1):
             draws = (
                 rng.permutation(J.d) < size for _ in range(min(self.tries, _DRAWS_A_SUBSET * comb(J.d, size)))
             )
-            smaller = next((subset for subset in draws if settled(J.value(subset)) >= enough), None)
+            smaller = next((subset for subset in draws if without_noise(J.value(subset)) >= enough), None)
             if smaller is None:
                 break
             best = smaller
@@ -85,7 +86,7 @@ class GeneticSearch(StochasticSearch):
         for _ in range(self.generations):
             subsets[0] = fittest
             values = [J.value(subset) if subset.any() else -np.inf for subset in subsets]
-            fitness = settled(values - price * np.maximum(subsets.sum(axis=1) - k, 0))
+            fitness = without_noise(values - price * np.maximum(subsets.sum(axis=1) - k, 0))
             fittest = subsets[fitness.argmax()]
             self.fitness_.append(fitness.max())
             first, second = rng.integers(self.population, size=(2, 2, self.population))

@@ -27,6 +27,8 @@ from vision_fs.selection.spectral.base import EmbeddedSelector
 _LASSO_SHARE = 0.1  # Of the least penalty at which a row of T would be empty.
 _LASSO_STEPS = 60
 _REGRESSION_ROUNDS = 4
+# Once no neighbourhood crosses a cluster, LLCFS's coefficients are rounding error, and τ must stay as it is.
+_EXACT_FIT = 1e-10
 
 
 class LLCFS(EmbeddedSelector):
@@ -48,6 +50,10 @@ class LLCFS(EmbeddedSelector):
             T, patches, R = local_predictors(K, min(self.neighbours, n - 1), self.sparsity)
             errors = np.eye(n) - T
             values, Y = lowest_eigenpairs(errors.T @ errors, clusters)
+            if values.sum() < _EXACT_FIT and not np.ptp(tau):
+                self.notes_.append("no neighbourhood crosses a cluster, so all columns tie; raise neighbours")
+            while values.sum() < _EXACT_FIT:
+                yield Step(tau[:, None], 0.0)
             duals = R @ Y[patches]
             sizes = tau * np.sqrt(quadratic_forms(X, summed_blocks(patches, duals @ duals.mT)))
             tau = sizes / sizes.sum() if sizes.any() else tau
@@ -86,9 +92,8 @@ def local_predictors(K: np.ndarray, k: int, ridge: float) -> tuple[csr_array, np
     np.fill_diagonal(distances, np.inf)
     patches = nearest(distances, k).indices
     R = local_inverses(K, patches, ridge)
-    offsets = np.take_along_axis(K, patches, axis=1) - K[patches[:, :, None], patches[:, None, :]].mean(
-        axis=2
-    )
+    among = K[patches[:, :, None], patches[:, None, :]]
+    offsets = np.take_along_axis(K, patches, axis=1) - among.mean(axis=2)
     return row_matrix(patches, np.einsum("ik,ikl->il", offsets, R) + 1 / k), patches, R
 
 

@@ -37,6 +37,7 @@ class SparseGraphSelector(GraphSelector):
 
     most_rows = 60_000
     most_work = 1.5e12
+    keeps_sparse = True
     square_matrices = 0
 
 

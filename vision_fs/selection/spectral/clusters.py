@@ -135,7 +135,7 @@ class RUFS(JointSelector):
     def steps(self, X: np.ndarray, y: None) -> Iterator[Step]:
         clusters, alpha = self.indicator(X), self.fit_weight
         F = clusters.F
-        data = _non_negative(X, total_length=F.shape[1])
+        data = non_negative(X, total_length=F.shape[1])
         squared_lengths = np.einsum("ij,ij->i", data, data, dtype=np.float64)
         B = product(data.T, F)  # Held transposed, (d, c), like W.
 
@@ -150,14 +150,20 @@ class RUFS(JointSelector):
             W, fit = ridge.solve_with_intercept(F, 2 * s / penalty, 2 * e)
             s, e = row_norms(W), row_norms(fit - F)
             E1, E2 = 1 / (2 * errors[:, None]), alpha / (2 * e[:, None])
-            B *= product(data.T, E1 * F) / (B @ (F.T @ (E1 * F)) + _TINY)
+            B = improved_basis(data, F, B, E1)
             clusters.update(pull=E2 * fit + E1 * product(data, B), push=E2 * F + E1 * F @ (B.T @ B))
             F = clusters.F
             e, errors = row_norms(fit - F), factor_errors()
             yield Step(W, clusters.cost() + alpha * (e.sum() + penalty * s.sum()) + errors.sum())
 
 
-def _non_negative(X: np.ndarray, total_length: float) -> np.ndarray:
+def improved_basis(data: np.ndarray, F: np.ndarray, B: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Lower Σ_i weights_i‖x̃_i − F_iBᵀ‖² by a multiplication, which keeps the (d, c) B non-negative."""
+    return B * product(data.T, weights * F) / (B @ (F.T @ (weights * F)) + _TINY)
+
+
+def non_negative(X: np.ndarray, total_length: float) -> np.ndarray:
+    """Return RUFS's X̃."""
     skew = np.einsum("ij,ij,ij->j", X, X, X)
     data = X * np.copysign(1, np.where(skew == 0, X[0], skew))
     data -= data.min(axis=0)

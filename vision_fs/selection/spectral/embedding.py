@@ -19,7 +19,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
-from vision_fs.numerics.gram import lowest_eigenpairs, product
+from vision_fs.numerics.gram import centre_gram, lowest_eigenpairs, product
 from vision_fs.numerics.graphs import normalised
 from vision_fs.numerics.l21 import Step, row_norms, sparse_regression
 from vision_fs.numerics.least_angle import least_angle
@@ -50,6 +50,7 @@ class MCFS(SparseGraphSelector):
     clusters: int | None = None
 
     nested = False
+    keeps_sparse = False
 
     def rank_sample(self, X: Any, y: None, k: int) -> np.ndarray:
         X = unit_columns(X)
@@ -153,6 +154,5 @@ def similarity_factor(X: np.ndarray, rank: int) -> np.ndarray:
     """Return Y with YYᵀ = Q, scaled to a top eigenvalue of 1. The kernel is exp(−t²/mean t²)."""
     distances = squared_distances(X).astype(np.float64)
     Q = np.exp(-distances / distances.mean())
-    Q -= Q.mean(axis=0)
-    values, vectors = lowest_eigenpairs(Q.mean(axis=1, keepdims=True) - Q, rank)
+    values, vectors = lowest_eigenpairs(-centre_gram(Q), rank)
     return vectors * np.sqrt(np.abs(values / values[0]))
