@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from vision_fs.numerics.matrices import Matrix, column_blocks, is_sparse
 from vision_fs.numerics.scaling import working_dtype
+from vision_fs.numerics.threads import serial_blas
 
 # Eigenvalues under this many rounding errors of the largest belong to the null space.
 _RANK_ROUNDINGS = 100
@@ -51,7 +52,8 @@ def positive_eigenpairs(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def lowest_eigenpairs(A: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the `count` least eigenvalues of a symmetric matrix, rising, and their vectors as columns."""
-    return eigh(A, subset_by_index=(0, count - 1), driver="evx", check_finite=False)
+    with serial_blas():
+        return eigh(A, subset_by_index=(0, count - 1), driver="evx", check_finite=False)
 
 
 def product(A: np.ndarray, B: np.ndarray) -> np.ndarray:

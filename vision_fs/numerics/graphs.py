@@ -19,6 +19,7 @@ from vision_fs.numerics.gram import centre, lowest_eigenpairs
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import is_sparse
 from vision_fs.numerics.neighbours import nearest_neighbours
+from vision_fs.numerics.threads import serial_blas
 
 _LEAST_WEIGHT = 1e-9  # An outlier's weights would underflow, and leave it with no degree to divide by.
 _DENSE_ROWS = 1000  # Up to here a dense eigen-solve is as quick as Lanczos iteration.
@@ -142,7 +143,8 @@ def spectrum(A: csr_array, count: int) -> Spectrum:
     else:
         start = np.random.default_rng(0).standard_normal(n)
         operator = LinearOperator((n, n), apply, dtype=np.float64)
-        values, vectors = eigsh(operator, wanted, which="SA", v0=start, tol=_LANCZOS_TOLERANCE)
+        with serial_blas():
+            values, vectors = eigsh(operator, wanted, which="SA", v0=start, tol=_LANCZOS_TOLERANCE)
     return Spectrum(np.r_[np.zeros(len(largest)), values + 1], np.hstack([flat, vectors]))
 
 

@@ -21,6 +21,7 @@ from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import dense, is_sparse, take_columns
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.scaling import near_origin
+from vision_fs.numerics.threads import serial_blas
 
 _LEAST_ENTRANTS = 30
 # A working set of fewer values than this is not worth a look at the memory.
@@ -166,7 +167,8 @@ class SparseModel:
                 if imbalance <= tolerance * penalty / 4:
                     break
                 if len(target) == 1:
-                    _solve_for_signs(gram, gradient[0], target[0], penalties)
+                    with serial_blas():
+                        _solve_for_signs(gram, gradient[0], target[0], penalties)
             self._step_towards(target, penalties)
 
     def objective(self, penalty: float) -> float:

@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 
 from vision_fs.numerics.gram import positive_eigenpairs, product
 from vision_fs.numerics.memory import require_memory
+from vision_fs.numerics.threads import serial_blas
 
 _TALL = 4  # With this many rows a column, an equivalent d × d problem is cheaper.
 
@@ -63,6 +64,7 @@ def least_angle(X: np.ndarray, Y: np.ndarray, steps: int) -> LeastAngleFit:
         fit += distance[:, None] * z
         level = level - distance
     W = np.zeros((d, c))
-    for target in targets:
-        np.add.at(W[:, target], chosen[target], solve_triangular(R[target], fit[target]))
+    with serial_blas():
+        for target in targets:
+            np.add.at(W[:, target], chosen[target], solve_triangular(R[target], fit[target]))
     return LeastAngleFit(W, np.minimum(np.abs(correlations) / (level[:, None] + floor), 1).T)

@@ -8,6 +8,8 @@ a and b of B by T[j, a]·T[j, b] / T[j, j]. So one table values every neighbouri
 import numpy as np
 from scipy.linalg.blas import dger
 
+from vision_fs.numerics.threads import serial_blas
+
 
 class SweepTable:
     """For a (d, d) matrix A and the (d, q) vectors B."""
@@ -24,11 +26,12 @@ class SweepTable:
     def sweep_to(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Make S the members of a mask. Return the (d,) T[j, j] and the (d, q) part of T that began as B."""
         T, d = self._table, len(self.A)
-        for j in np.flatnonzero(members != self._swept):
-            row, pivot = T[j].copy(), T[j, j]
-            dger(-1 / pivot, row, row[:d], a=T.T, overwrite_a=True)
-            T[j] = row / abs(pivot)
-            T[:, j] = T[j, :d]
-            T[j, j] = -1 / pivot
+        with serial_blas():
+            for j in np.flatnonzero(members != self._swept):
+                row, pivot = T[j].copy(), T[j, j]
+                dger(-1 / pivot, row, row[:d], a=T.T, overwrite_a=True)
+                T[j] = row / abs(pivot)
+                T[:, j] = T[j, :d]
+                T[j, j] = -1 / pivot
         self._swept = members.copy()
         return T.diagonal(), T[:, d:]

@@ -30,7 +30,11 @@ def thread_count() -> int:
 
 
 def serial_blas() -> AbstractContextManager[object]:
-    """Keep BLAS on one thread. Its rounding depends on how many it has."""
+    """Keep BLAS on one thread. Its rounding depends on how many it has.
+
+    Calls into SciPy's BLAS that alternate with NumPy's belong in here too. Each library has its own pool,
+    whose idle threads spin, and two pools that take turns on the same cores are slower than one thread.
+    """
     return _blas().limit(limits=1)
 
 

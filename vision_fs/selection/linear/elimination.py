@@ -18,6 +18,7 @@ from vision_fs.evaluation.svm_solvers import GramSolver, Rescaled, Solver
 from vision_fs.numerics.checks import require_range
 from vision_fs.numerics.matrices import column_blocks, take_columns
 from vision_fs.numerics.scaling import near_origin, standardise
+from vision_fs.numerics.threads import serial_blas
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.linear.penalised import one_against_rest
 from vision_fs.selection.sampled import SampledSelector
@@ -95,7 +96,8 @@ class _GramMachine(GramSolver):
     def _drop(self, columns: np.ndarray) -> None:
         """Take columns out of the Gram matrix, and rescale so that the last solution is the next start."""
         for _, block in column_blocks(self._columns(columns)):
-            self.K = sgemm(-1, block.T, block.T, 1, self.K.T, trans_a=True, overwrite_c=True).T
+            with serial_blas():
+                self.K = sgemm(-1, block.T, block.T, 1, self.K.T, trans_a=True, overwrite_c=True).T
         growth = len(self.alive) / (len(self.alive) - len(columns))
         # K includes 1 for the intercept, which must not grow.
         self.K *= growth
@@ -122,7 +124,8 @@ class _NewtonMachine:
         self.Z, self.W, self.alive = self.Z.take(kept, axis=1), self.W.take(kept, axis=1), alive
         self.Z[:, -1] = np.sqrt(len(alive))
         problems = zip(self.W, self.W @ self.Z.T, self.signs, strict=True)
-        converged = [self._improve(w, outputs, signs, C) for w, outputs, signs in problems]
+        with serial_blas():
+            converged = [self._improve(w, outputs, signs, C) for w, outputs, signs in problems]
         return self.W, all(converged)
 
     def _improve(self, w: np.ndarray, outputs: np.ndarray, signs: np.ndarray, C: float) -> bool:

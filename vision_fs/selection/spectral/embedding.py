@@ -24,6 +24,7 @@ from vision_fs.numerics.graphs import normalised
 from vision_fs.numerics.l21 import Step, row_norms, sparse_regression
 from vision_fs.numerics.least_angle import least_angle
 from vision_fs.numerics.neighbours import squared_distances
+from vision_fs.numerics.threads import serial_blas
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.row_sparse import require_weights
 from vision_fs.selection.spectral.base import (
@@ -106,7 +107,8 @@ class GLSPFS(EmbeddedSelector):
         Y = similarity_factor(X, len(self.embedding(A).values))
         # With I + μL̂ = CCᵀ this is MRSF's problem for CᵀX and C⁻¹Y, plus a constant.
         C = np.linalg.cholesky((1 + self.locality) * np.eye(len(X)) - self.locality * normalised(A))
-        targets = solve_triangular(C, Y, lower=True)
+        with serial_blas():
+            targets = solve_triangular(C, Y, lower=True)
         constant = np.square(Y).sum() - np.square(targets).sum()
         for W, objective in sparse_regression(C.T.astype(X.dtype) @ X, targets, self.penalty(X, Y)):
             yield Step(W, objective + constant)
