@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks import Job, Race, require
 from vision_fs import make_selector
 from vision_fs.evaluation.splits import stratified_folds
-from vision_fs.numerics.binning import bin_edges
+from vision_fs.numerics.counts.binning import bin_edges
 from vision_fs.numerics.scaling import standardise
 
 K = 100

@@ -15,9 +15,9 @@ from scipy.sparse import csc_matrix
 
 from benchmarks import Job, Race, require
 from vision_fs import make_selector
-from vision_fs.numerics.graphs import neighbour_graph, normalised, spectrum
+from vision_fs.numerics.distances.graphs import neighbour_graph, normalised, spectrum
 from vision_fs.numerics.scaling import standardise
-from vision_fs.numerics.subspace import Subspace
+from vision_fs.numerics.solvers.subspace import Subspace
 from vision_fs.selection.spectral.base import unit_columns
 from vision_fs.selection.spectral.embedding import centred_solutions
 

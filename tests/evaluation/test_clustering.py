@@ -7,7 +7,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from tests.selection.problems import OnDisk
 from vision_fs.evaluation import clustering
 from vision_fs.evaluation.clustering import agreement, clustering_scores
-from vision_fs.numerics.kmeans import kmeans, lloyd
+from vision_fs.numerics.distances.kmeans import kmeans, lloyd
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from sklearn.metrics import mutual_info_score
 from threadpoolctl import threadpool_limits
 
 from tests.selection.problems import OnDisk, bin_numbers, mixed_table
-from vision_fs.numerics import counting
-from vision_fs.numerics.binning import bin_edges
+from vision_fs.numerics.counts import counting
+from vision_fs.numerics.counts.binning import bin_edges
 from vision_fs.numerics.information import chi_square, mutual_information
 from vision_fs.numerics.moments import class_moments
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from vision_fs.numerics import graphs, neighbours
+from vision_fs.numerics.distances import graphs, neighbours
 from vision_fs.numerics.gram import centred_gram, weighted_gram
 from vision_fs.numerics.scaling import standardise
 

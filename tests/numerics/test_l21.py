@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import MultiTaskLasso, lars_path
 
-from vision_fs.numerics.l21 import WeightedRidge, critical_penalty, row_norms, sparse_regression
-from vision_fs.numerics.least_angle import least_angle
-from vision_fs.numerics.subspace import Subspace
+from vision_fs.numerics.solvers.l21 import WeightedRidge, critical_penalty, row_norms, sparse_regression
+from vision_fs.numerics.solvers.least_angle import least_angle
+from vision_fs.numerics.solvers.subspace import Subspace
 
 
 @pytest.fixture(params=[(20, 45), (45, 20), (90, 12)], ids=["wide", "tall", "very tall"])

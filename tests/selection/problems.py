@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vision_fs.numerics.binning import bin_edges
+from vision_fs.numerics.counts.binning import bin_edges
 from vision_fs.numerics.matrices import ALL, LazyMatrix
 
 PLANTED = [3, 11, 17, 22, 28]

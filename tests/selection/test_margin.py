@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from tests.selection.problems import mixed_table, xor
 from vision_fs import make_selector
-from vision_fs.numerics.manhattan import RangeScaled, factors_where
-from vision_fs.numerics.sparse_manhattan import SparseRangeScaled, range_scaled
+from vision_fs.numerics.distances.manhattan import RangeScaled, factors_where
+from vision_fs.numerics.distances.sparse_manhattan import SparseRangeScaled, range_scaled
 from vision_fs.selection.margin import iterative
 from vision_fs.selection.sampled import canonical_sample
 

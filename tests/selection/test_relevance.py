@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tests.selection.problems import OnDisk, bin_numbers, mixed_table
 from vision_fs import make_selector
-from vision_fs.numerics import sorting
+from vision_fs.numerics.counts import sorting
 from vision_fs.selection.relevance import counts
 
 SCORES = ["ttest", "fisher", "auc", "pearson", "chi2", "gini", "mi"]

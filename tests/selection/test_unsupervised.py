@@ -12,8 +12,8 @@ from sklearn.linear_model import Lasso, Ridge, lars_path
 from tests.selection.problems import PLANTED, OnDisk, clusters
 from vision_fs import make_selector
 from vision_fs.numerics import scaling
-from vision_fs.numerics.graphs import neighbour_graph, roughness, spectrum
-from vision_fs.numerics.indicator import Indicator
+from vision_fs.numerics.distances.graphs import neighbour_graph, roughness, spectrum
+from vision_fs.numerics.solvers.indicator import Indicator
 from vision_fs.selection.spectral import adaptive, embedding
 from vision_fs.selection.spectral.base import unit_columns
 from vision_fs.selection.spectral.clusters import improved_basis, non_negative

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vision_fs.numerics.checks import class_numbers, require_range
+from vision_fs.numerics.distances.kmeans import kmeans
 from vision_fs.numerics.gram import centred_gram
 from vision_fs.numerics.information import entropy, mutual_information
-from vision_fs.numerics.kmeans import kmeans
 from vision_fs.numerics.matrices import Matrix, sample_rows, take_rows
 
 MAX_ROWS = 6000

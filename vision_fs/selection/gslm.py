@@ -20,11 +20,11 @@ from typing import ClassVar
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
+from vision_fs.numerics.distances.hits import soft_neighbours
+from vision_fs.numerics.distances.neighbours import squared_distances
 from vision_fs.numerics.gram import lowest_eigenpairs, product, weighted_gram
-from vision_fs.numerics.hits import soft_neighbours
-from vision_fs.numerics.l21 import Step, plus_diagonal, row_norms
-from vision_fs.numerics.neighbours import squared_distances
-from vision_fs.numerics.subspace import (
+from vision_fs.numerics.solvers.l21 import Step, plus_diagonal, row_norms
+from vision_fs.numerics.solvers.subspace import (
     LEAST_PENALTY,
     RELATIVE_SMOOTHING,
     Subspace,

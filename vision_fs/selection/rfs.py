@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from vision_fs.numerics.l21 import Step, sparse_regression
 from vision_fs.numerics.memory import require_memory
+from vision_fs.numerics.solvers.l21 import Step, sparse_regression
 from vision_fs.selection.row_sparse import RowSparseSelector, require_weights
 
 

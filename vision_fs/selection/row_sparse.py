@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.l21 import Step, row_norms
 from vision_fs.numerics.scaling import standardise
+from vision_fs.numerics.solvers.l21 import Step, row_norms
 from vision_fs.selection.sampled import IterativeSelector
 
 _WEIGHT_RANGE = (1e-9, 1e9)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import diags_array
 
-from vision_fs.numerics.graphs import roughness
+from vision_fs.numerics.distances.graphs import roughness
 from vision_fs.numerics.matrices import is_sparse
 from vision_fs.numerics.moments import class_moments
 from vision_fs.numerics.scaling import standardise, without_noise

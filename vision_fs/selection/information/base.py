@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from vision_fs.numerics.binning import bin_edges
-from vision_fs.numerics.counting import binned
+from vision_fs.numerics.counts.binning import bin_edges
+from vision_fs.numerics.counts.counting import binned
 from vision_fs.selection.base import Ranking, Selector
 
 

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from vision_fs.numerics.greedy import pick_greedily
+from vision_fs.numerics.solvers.greedy import pick_greedily
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.information.base import Dependence, InformationFilter
 

@@ -1,4 +1,4 @@
-"""Models whose ℓ1 penalty leaves most weights at zero. `numerics.l1` has the solver.
+"""Models whose ℓ1 penalty leaves most weights at zero. `numerics.solvers.l1` has the solver.
 
 Unless its strength is given, the penalty is lowered from the value that keeps no column until k are in use.
 Those lead the ranking, by the size of their weights. The others follow by how near they are to entering,
@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.l1 import Design, SparseModel, solve, squared_error, squared_hinge
 from vision_fs.numerics.memory import require_memory
+from vision_fs.numerics.solvers.l1 import Design, SparseModel, solve, squared_error, squared_hinge
 from vision_fs.selection.base import Selector
 
 _STRENGTHS = (1e-9, 1e9)

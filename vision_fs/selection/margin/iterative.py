@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.hits import SoftNeighbours, soft_neighbours
-from vision_fs.numerics.l1 import Design, SparseModel, logistic, solve
-from vision_fs.numerics.manhattan import Factors, RangeScaled, factors_where
-from vision_fs.numerics.sparse_manhattan import range_scaled
+from vision_fs.numerics.distances.hits import SoftNeighbours, soft_neighbours
+from vision_fs.numerics.distances.manhattan import Factors, RangeScaled, factors_where
+from vision_fs.numerics.distances.sparse_manhattan import range_scaled
+from vision_fs.numerics.solvers.l1 import Design, SparseModel, logistic, solve
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.sampled import IterativeSelector
 

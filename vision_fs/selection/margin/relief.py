@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.manhattan import factors_where
-from vision_fs.numerics.neighbours import nearest
-from vision_fs.numerics.sparse_manhattan import range_scaled
+from vision_fs.numerics.distances.manhattan import factors_where
+from vision_fs.numerics.distances.neighbours import nearest
+from vision_fs.numerics.distances.sparse_manhattan import range_scaled
 from vision_fs.selection.sampled import SampledSelector
 
 

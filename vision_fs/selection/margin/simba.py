@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.manhattan import RangeScaled
+from vision_fs.numerics.distances.manhattan import RangeScaled
 from vision_fs.numerics.matrices import CACHED_VALUES, row_blocks, spans
 from vision_fs.selection.sampled import SampledSelector
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from vision_fs.numerics.binning import bin_edges
-from vision_fs.numerics.counting import class_tables
+from vision_fs.numerics.counts.binning import bin_edges
+from vision_fs.numerics.counts.counting import class_tables
 from vision_fs.numerics.information import chi_square, mutual_information
 from vision_fs.numerics.matrices import CACHED_VALUES, LazyMatrix, Matrix, sample_rows, spans
 from vision_fs.selection.base import Selector

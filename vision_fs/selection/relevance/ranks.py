@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from vision_fs.numerics.counts.sorting import SortedColumns, over_sorted_columns
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import Matrix
-from vision_fs.numerics.sorting import SortedColumns, over_sorted_columns
 from vision_fs.selection.base import Selector
 
 

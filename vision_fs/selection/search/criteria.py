@@ -18,12 +18,12 @@ from sklearn.base import clone
 
 from vision_fs.errors import VfsError
 from vision_fs.evaluation.splits import stratified_folds
-from vision_fs.numerics.binning import bin_edges
+from vision_fs.numerics.counts.binning import bin_edges
+from vision_fs.numerics.distances.neighbours import nearest_neighbours
 from vision_fs.numerics.information import mutual_information
 from vision_fs.numerics.moments import class_moments
-from vision_fs.numerics.neighbours import nearest_neighbours
 from vision_fs.numerics.scaling import standardise
-from vision_fs.numerics.sweeps import SweepTable
+from vision_fs.numerics.solvers.sweeps import SweepTable
 
 # Added to the variances of standardised columns. The first also damps chance fits when k is near n; the
 # second only keeps copies of a column from making the covariance singular.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vision_fs.numerics.greedy import pick_greedily
 from vision_fs.numerics.scaling import without_noise
+from vision_fs.numerics.solvers.greedy import pick_greedily
 from vision_fs.selection.search.base import SubsetSearch, by_importance
 from vision_fs.selection.search.criteria import Criterion
 

@@ -16,11 +16,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
+from vision_fs.numerics.distances.graphs import laplacian, local_inverses, row_matrix, summed_blocks
+from vision_fs.numerics.distances.neighbours import gram_distances, nearest, nearest_neighbours
 from vision_fs.numerics.gram import lowest_eigenpairs, weighted_gram
-from vision_fs.numerics.graphs import laplacian, local_inverses, row_matrix, summed_blocks
-from vision_fs.numerics.l21 import Step, WeightedRidge, row_norms
-from vision_fs.numerics.neighbours import gram_distances, nearest, nearest_neighbours
-from vision_fs.numerics.subspace import quadratic_forms
+from vision_fs.numerics.solvers.l21 import Step, WeightedRidge, row_norms
+from vision_fs.numerics.solvers.subspace import quadratic_forms
 from vision_fs.selection.row_sparse import require_weights
 from vision_fs.selection.spectral.base import EmbeddedSelector
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.graphs import Spectrum, natural_spectrum, neighbour_graph, spectrum
-from vision_fs.numerics.l21 import critical_penalty
+from vision_fs.numerics.distances.graphs import Spectrum, natural_spectrum, neighbour_graph, spectrum
 from vision_fs.numerics.scaling import standardise
+from vision_fs.numerics.solvers.l21 import critical_penalty
 from vision_fs.selection.row_sparse import RowSparseSelector, require_weights
 from vision_fs.selection.sampled import SampledSelector
 

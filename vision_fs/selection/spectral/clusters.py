@@ -15,10 +15,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vision_fs.numerics.distances.graphs import normalised
 from vision_fs.numerics.gram import lowest_eigenpairs, product
-from vision_fs.numerics.graphs import normalised
-from vision_fs.numerics.indicator import Indicator
-from vision_fs.numerics.l21 import SMOOTHING, Step, WeightedRidge, critical_penalty, row_norms
+from vision_fs.numerics.solvers.indicator import Indicator
+from vision_fs.numerics.solvers.l21 import SMOOTHING, Step, WeightedRidge, critical_penalty, row_norms
 from vision_fs.selection.row_sparse import require_weights
 from vision_fs.selection.spectral.base import EmbeddedSelector
 

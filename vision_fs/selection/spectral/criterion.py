@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vision_fs.numerics.graphs import neighbour_graph
-from vision_fs.numerics.kmeans import kmeans, lloyd
+from vision_fs.numerics.distances.graphs import neighbour_graph
+from vision_fs.numerics.distances.kmeans import kmeans, lloyd
 from vision_fs.numerics.scaling import standardise
 from vision_fs.selection.sampled import canonical_sample
 from vision_fs.selection.spectral.base import GraphSelector, cluster_spectrum

@@ -19,11 +19,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
+from vision_fs.numerics.distances.graphs import normalised
+from vision_fs.numerics.distances.neighbours import squared_distances
 from vision_fs.numerics.gram import centre_gram, lowest_eigenpairs, product
-from vision_fs.numerics.graphs import normalised
-from vision_fs.numerics.l21 import Step, row_norms, sparse_regression
-from vision_fs.numerics.least_angle import least_angle
-from vision_fs.numerics.neighbours import squared_distances
+from vision_fs.numerics.solvers.l21 import Step, row_norms, sparse_regression
+from vision_fs.numerics.solvers.least_angle import least_angle
 from vision_fs.numerics.threads import serial_blas
 from vision_fs.selection.base import Ranking
 from vision_fs.selection.row_sparse import require_weights

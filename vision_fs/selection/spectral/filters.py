@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.graphs import roughness
+from vision_fs.numerics.distances.graphs import roughness
 from vision_fs.selection.spectral.base import SparseGraphSelector, cluster_spectrum
 
 

@@ -13,10 +13,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vision_fs.numerics.graphs import local_inverses, summed_blocks
-from vision_fs.numerics.l21 import Step
-from vision_fs.numerics.neighbours import nearest_neighbours
-from vision_fs.numerics.subspace import LEAST_PENALTY, Subspace, quadratic_forms, sparse_subspace
+from vision_fs.numerics.distances.graphs import local_inverses, summed_blocks
+from vision_fs.numerics.distances.neighbours import nearest_neighbours
+from vision_fs.numerics.solvers.l21 import Step
+from vision_fs.numerics.solvers.subspace import LEAST_PENALTY, Subspace, quadratic_forms, sparse_subspace
 from vision_fs.selection.spectral.base import EmbeddedSelector
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from vision_fs.numerics.distances.manhattan import Factors, RangeScaled
 from vision_fs.numerics.jit import kernel
-from vision_fs.numerics.manhattan import Factors, RangeScaled
 from vision_fs.numerics.matrices import BLOCK_VALUES, is_sparse, spans, stored_once
 
 _DENSEST = 0.1  # With a larger share of the values stored, the vectorised dense kernels are quicker.

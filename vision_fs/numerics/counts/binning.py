@@ -9,9 +9,9 @@ that varies always gets at least two bins, which plain quantiles do not promise 
 import numpy as np
 
 from vision_fs.numerics.checks import require_range
+from vision_fs.numerics.counts.sorting import SortedColumns, over_sorted_columns
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import Matrix
-from vision_fs.numerics.sorting import SortedColumns, over_sorted_columns
 
 MOST_BINS = 64
 

@@ -15,10 +15,10 @@ from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from vision_fs.numerics.distances.neighbours import nearest_neighbours
 from vision_fs.numerics.gram import centre, lowest_eigenpairs
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import is_sparse
-from vision_fs.numerics.neighbours import nearest_neighbours
 from vision_fs.numerics.threads import serial_blas
 
 _LEAST_WEIGHT = 1e-9  # An outlier's weights would underflow, and leave it with no degree to divide by.

@@ -11,9 +11,9 @@ and a denominator that can turn negative.
 import numpy as np
 from scipy.sparse import csr_array
 
-from vision_fs.numerics.graphs import normalised
-from vision_fs.numerics.kmeans import kmeans
-from vision_fs.numerics.l21 import row_norms
+from vision_fs.numerics.distances.graphs import normalised
+from vision_fs.numerics.distances.kmeans import kmeans
+from vision_fs.numerics.solvers.l21 import row_norms
 
 _ORTHOGONALITY = 10.0  # ζ
 _START_OFFSET = 0.02  # An exact zero could never move.

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from vision_fs.numerics.gram import lowest_eigenpairs, positive_eigenpairs, product
-from vision_fs.numerics.l21 import Step, row_norms
 from vision_fs.numerics.matrices import column_blocks
+from vision_fs.numerics.solvers.l21 import Step, row_norms
 
 RELATIVE_SMOOTHING = 1e-6  # ε, as a share of the mean squared row norm r/d.
 _DEPENDENT = 1e-10  # A search direction with less than this share of new squared length is dropped.

@@ -1,0 +1,1 @@
+"""Optimisers for the sparse models, projections and subsets that the selectors learn."""
