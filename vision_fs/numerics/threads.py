@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -35,7 +35,8 @@ def serial_blas() -> AbstractContextManager[object]:
     Calls into SciPy's BLAS that alternate with NumPy's belong in here too. Each library has its own pool,
     whose idle threads spin, and two pools that take turns on the same cores are slower than one thread.
     """
-    return _blas().limit(limits=1)
+    serial = all(library.num_threads == 1 for library in _blas().lib_controllers)
+    return nullcontext() if serial else _blas().limit(limits=1)
 
 
 def ordered_map(

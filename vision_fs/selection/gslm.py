@@ -38,7 +38,9 @@ _LEAST_MARGIN = 1e-12  # Keeps ratios and weights defined where a direction give
 _NULL_SHARE = 1e-6  # A direction with less than this share of the best ratio is rounding error.
 _MOST_DIMENSIONS = 50  # Time grows with r, so hundreds of classes share this many directions.
 _RATIO_STEPS = 3
-_SPARE_GAP = 0.5  # A second direction is spare if its hit-to-miss ratio is this far above the first's.
+# A second direction is spare if its hit-to-miss ratio is this far above the first's: from the one value with
+# few columns to the other with as many as rows, where the first can gain a margin by chance.
+_SPARE_GAPS = (0.5, 0.75)
 
 Solver = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 """From the slack g and r, to W and μ for the r largest S_m w = μ(S_h + diag(1/g))w, with WᵀS_mW = I."""
@@ -142,7 +144,7 @@ class ETRGSLM(MarginSubspace):
         s, smoothing = np.full(d, np.sqrt(r) / d), RELATIVE_SMOOTHING * r / d**2
         if self.dimensions is None and self.weighted and y.max() + 1 == r == 2 and d <= n:
             first, *second = np.square(H @ product(X, solve(2 * s / self.sparsity, r)[0])).sum(axis=0)
-            if second and second[0] - first > _SPARE_GAP:
+            if second and second[0] - first > np.interp(d, (0, n), _SPARE_GAPS):
                 r = 1
                 self.notes_.append("chose dimensions=1, as a second direction gives little margin")
         while True:
