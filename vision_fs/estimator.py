@@ -15,4 +15,4 @@ class Estimator(BaseEstimator):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        dataclass(cls, eq=False, repr=False)  # type: ignore[call-overload]
+        dataclass(cls, eq=False, repr=False)

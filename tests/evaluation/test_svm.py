@@ -147,3 +147,10 @@ def test_wide_codes_are_never_expanded():
     accuracy, peak = map(float, printed.split())
     assert accuracy == 1
     assert peak < 2000 * 65_536 * 4 / 3
+
+
+def test_a_large_offset_in_float32_leaves_the_weights_alone():
+    y = np.arange(90) % 3
+    far = (np.random.default_rng(0).normal(size=(90, 40)) + np.eye(3, 40)[y] * 3 + 1e6).astype(np.float32)
+    near, shifted = (LinearSVM(C=1.0, tol=1e-4).fit(X, y).coef_ for X in (far - np.float32(1e6), far))
+    np.testing.assert_allclose(shifted, near, atol=0.03 * abs(near).max())

@@ -18,7 +18,7 @@ from vision_fs.compression.quantiser import Quantiser
 from vision_fs.compression.scalar import WIDTHS, ScalarQuantiser
 from vision_fs.errors import VfsError, unknown
 from vision_fs.evaluation import retrieval
-from vision_fs.numerics.checks import class_numbers, require_range, varying_columns
+from vision_fs.numerics.checks import class_numbers, require_finite_rows, require_range, varying_columns
 from vision_fs.numerics.matrices import (
     BLOCK_VALUES,
     LazyMatrix,
@@ -28,6 +28,7 @@ from vision_fs.numerics.matrices import (
     fitting_sample,
     is_sparse,
     row_blocks,
+    take_columns,
 )
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.threads import thread_map
@@ -168,11 +169,13 @@ class Codec(ABC):
             )
         require_memory(n * width * np.dtype(dtype).itemsize, f"Holding {n:,} results", "Work in batches")
         result = np.empty((n, width), dtype)
+        transform: Callable[[np.ndarray], np.ndarray] = self.transform
+        if is_sparse(X) and self.columns_ is not None:  # Only the chosen columns need be made dense.
+            X, d, transform = take_columns(X, self.columns_), len(self.columns_), np.asarray
 
         def fill(item: tuple[slice, np.ndarray]) -> None:
-            values = self.transform(item[1])
-            if not np.isfinite(values).all():
-                raise VfsError("A vector holds NaN or infinity. Fill in or drop those values.")
+            values = transform(item[1])
+            require_finite_rows(values)
             result[item[0]] = finish(values)
 
         for _ in thread_map(fill, row_blocks(X, BLOCK_VALUES * d // max(d, self.dimensions)), ahead=1):

@@ -17,8 +17,8 @@ class KeypointSift(Descriptor):
 
     def tiles(self, image: np.ndarray) -> Iterator[Tile]:
         detector = cv2.SIFT.create(contrastThreshold=CONTRAST)
-        points, rows = detector.detectAndCompute(np.rint(image * 255).astype(np.uint8), None)
+        points, counts = detector.detectAndCompute(np.rint(image * 255).astype(np.uint8), None)
         if len(points):
-            rows = np.sqrt(rows / np.maximum(rows.sum(axis=1, keepdims=True), 1))
-            positions = (cv2.KeyPoint.convert(points) + 0.5) / image.shape[::-1]
+            rows = np.sqrt(counts / np.maximum(np.sum(counts, axis=1, keepdims=True), 1))
+            positions = (np.array([point.pt for point in points]) + 0.5) / image.shape[::-1]
             yield Tile(rows, positions.astype(np.float32))

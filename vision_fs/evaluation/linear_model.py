@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vision_fs.errors import VfsError
+from vision_fs.numerics.checks import require_finite_rows
 from vision_fs.numerics.matrices import LazyMatrix, Matrix, State, row_blocks
 
 
@@ -26,8 +27,7 @@ class LinearModel:
         scores = np.empty((X.shape[0], len(self.coef)))
         for rows, block in row_blocks(X, 1 << 21) if isinstance(X, LazyMatrix) else [(slice(None), X)]:
             scores[rows] = block @ self.coef.T.astype(np.result_type(block.dtype, np.float32), copy=False)
-        if not np.isfinite(scores).all():
-            raise VfsError("A vector holds NaN or infinity. Fill in or drop those values.")
+        require_finite_rows(scores)
         scores += self.intercept
         return np.hstack([-scores, scores]) if len(self.classes) == 2 else scores
 

@@ -14,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vision_fs.errors import VfsError
-from vision_fs.numerics.checks import require_range
+from vision_fs.numerics.checks import require_finite_rows, require_range
 from vision_fs.numerics.matrices import Matrix, dense, row_blocks, spans
 
 Scan: TypeAlias = Iterable[tuple[slice, slice, np.ndarray]]
@@ -52,8 +52,7 @@ def unit_rows(X: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
     if origin is not None:
         X = X - origin
     lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
-    if not np.isfinite(lengths).all():
-        raise VfsError("A vector holds NaN or infinity. Fill in or drop those values.")
+    require_finite_rows(lengths)
     inverse = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
     return (X * inverse.astype(np.result_type(X, np.float32))[:, None]).astype(np.float32, copy=False)
 

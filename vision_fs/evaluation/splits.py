@@ -23,10 +23,16 @@ def given_fold(split: np.ndarray | None) -> Fold | None:
     return Fold(train, test if len(test) else val) if len(train) and len(test) + len(val) else None
 
 
+def deal(y: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Return each row's fold, from 0, sharing out each class of y evenly and at random."""
+    places = np.empty(len(y), np.intp)
+    places[np.lexsort((np.random.default_rng(seed).random(len(y)), y))] = np.arange(len(y)) % count
+    return places
+
+
 def stratified_folds(rows: np.ndarray, y: np.ndarray, seed: int, count: int = FOLDS) -> list[Fold]:
     """Deal `rows`, whose class numbers are y, into folds that share each class evenly."""
-    places = np.empty(len(rows), np.intp)
-    places[np.lexsort((np.random.default_rng(seed).random(len(rows)), y))] = np.arange(len(rows)) % count
+    places = deal(y, count, seed)
     folds = [Fold(rows[places != place], rows[places == place]) for place in range(min(count, len(rows)))]
     return folds[:1] if len(folds[0].scored) >= ENOUGH_SCORED else folds
 

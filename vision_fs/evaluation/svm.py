@@ -19,9 +19,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from vision_fs.errors import VfsError
 from vision_fs.estimator import Estimator
 from vision_fs.evaluation.linear_model import LinearModel
+from vision_fs.evaluation.splits import deal
 from vision_fs.evaluation.svm_solvers import Solver, make_solver
 from vision_fs.numerics.bits import PackedBits
-from vision_fs.numerics.checks import class_numbers, require_range
+from vision_fs.numerics.checks import class_numbers, require_finite_columns, require_range
 from vision_fs.numerics.matrices import LazyMatrix, Matrix, State
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.moments import class_moments
@@ -150,9 +151,7 @@ class LinearSVM(ClassifierMixin, Estimator):
 def _solvers(X: Matrix, seed: int) -> Iterator[Solver]:
     """Yield a solver on the columns in their own proportions, then perhaps one on standardised columns."""
     _, (mean,), (variance,) = class_moments(X)
-    bad = np.flatnonzero(~np.isfinite(mean + variance))
-    if len(bad):
-        raise VfsError(f"Column {bad[0]} (from 0) holds NaN or infinity. Fill in or drop those values.")
+    require_finite_columns(np.isfinite(mean + variance))
     yield make_solver(X, mean, np.full(len(mean), (variance.sum() or 1) ** -0.5), seed)
     varying = np.sort(variance[variance > 0])
     uneven = len(varying) and varying[-1] > _UNEVEN_SPREAD**2 * varying[len(varying) // 20]
@@ -163,8 +162,7 @@ def _solvers(X: Matrix, seed: int) -> Iterator[Solver]:
 def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed: int) -> _Trial:
     """Return the best C of a rising grid. All folds are solved together, each C starting from the last."""
     n, problems = targets.shape
-    fold = np.empty(n, np.intp)
-    fold[np.lexsort((np.random.default_rng(seed).permutation(len(y)), y))] = np.arange(n) % _FOLDS
+    fold = deal(y, _FOLDS, seed)
     folds = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // n))
     held = np.flatnonzero(fold < folds)
     shares = 1 / np.bincount(y[held])[y[held]]

@@ -12,12 +12,13 @@ next, and give the same result on any number of threads.
 """
 
 from abc import ABC, abstractmethod
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vision_fs.numerics.bits import PackedBits, sign_products
-from vision_fs.numerics.gram import centred_gram
+from vision_fs.numerics.gram import centre_gram, centred_gram
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import (
     ALL,
@@ -60,6 +61,7 @@ class Rescaled(LazyMatrix):
     def __init__(self, X: Matrix, shift: np.ndarray, scale: np.ndarray) -> None:
         self.X, self.shape = X, X.shape
         self.shift, self.scale = shift.astype(X.dtype), scale.astype(X.dtype)
+        self.is_near_origin = np.linalg.norm(shift * scale) < _NEAR_ORIGIN
 
     def read(self, rows: Index, columns: slice = ALL) -> np.ndarray:
         block = np.subtract(read_block(self.X, rows, columns), self.shift[columns], order="C")
@@ -129,10 +131,11 @@ class GramSolver(Solver):
         return self.f.T[rows]
 
     def weights(self) -> tuple[np.ndarray, np.ndarray]:
-        X, signed = self.Z.X, self.targets * self.a
-        blocks = row_blocks(X) if isinstance(X, LazyMatrix) else [(ALL, X)]
-        sums, b = sum(signed[rows].T @ block for rows, block in blocks), signed.sum(axis=0, dtype=np.float64)
-        return (sums - np.outer(b, self.Z.shift)) * self.Z.scale, b
+        Z, signed = self.Z, self.targets * self.a
+        b = signed.sum(axis=0, dtype=np.float64)
+        if is_sparse(Z.X) or (isinstance(Z.X, np.ndarray) and Z.is_near_origin):
+            return (signed.T @ Z.X - np.outer(b, Z.shift)) * Z.scale, b
+        return reduce(np.add, (signed[rows].T @ block for rows, block in row_blocks(Z))), b
 
 
 def _gram(Z: Rescaled) -> np.ndarray:
@@ -141,20 +144,12 @@ def _gram(Z: Rescaled) -> np.ndarray:
     if (Z.scale != scale).any():
         return centred_gram(X.multiply(Z.scale).tocsr() if is_sparse(X) else Z)  # type: ignore[union-attr]
     if isinstance(X, PackedBits):
-        K = _centred(sign_products(X.codes, X.codes, X.shape[1]))
-    elif (
-        isinstance(X, np.ndarray) and X.dtype == np.float32 and np.linalg.norm(Z.shift * scale) < _NEAR_ORIGIN
-    ):
-        K = _centred(X @ X.T)
+        K = centre_gram(sign_products(X.codes, X.codes, X.shape[1]))
+    elif isinstance(X, np.ndarray) and X.dtype == np.float32 and Z.is_near_origin:
+        K = centre_gram(X @ X.T)
     else:
         K = centred_gram(X)
     K *= scale**2
-    return K
-
-
-def _centred(K: np.ndarray) -> np.ndarray:
-    K -= K.mean(axis=0, dtype=np.float64).astype(K.dtype)
-    K -= K.mean(axis=1, keepdims=True)
     return K
 
 

@@ -44,6 +44,12 @@ def require_finite_columns(finite: np.ndarray) -> None:
         )
 
 
+def require_finite_rows(values: np.ndarray) -> None:
+    """Refuse rows of which some values, or anything computed from them, are not finite."""
+    if not np.isfinite(values).all():
+        raise VfsError("A vector holds NaN or infinity. Fill in or drop those values.")
+
+
 def class_numbers(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return (classes, int64 numbers from 0), in order of first appearance so that names do not matter."""
     if y.dtype == object and all(isinstance(label, int | float | np.number) for label in y):
