@@ -3,7 +3,7 @@ import pytest
 
 from tests.selection.problems import PLANTED, OnDisk, clusters, mixed_table
 from vision_fs import make_codec, make_selector
-from vision_fs.numerics.greedy_ridge import greedy_ridge
+from vision_fs.numerics.solvers.greedy_ridge import greedy_ridge
 from vision_fs.selection import forward_ridge
 
 

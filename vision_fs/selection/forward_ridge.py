@@ -2,7 +2,7 @@
 
 This method is ours. The targets are the centred one-hot classes or, without labels, the leading principal
 scores. One of variance v is given the variance √v·(1 − v₀/v), v₀ being the first left out.
-`numerics.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a share of the targets'
+`numerics.solvers.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a share of the targets'
 sum of squares.
 
 Columns are standardised. Those that will be stored as one bit are held packed instead, at two bits a value:
@@ -15,7 +15,6 @@ from sklearn.base import clone
 
 from vision_fs.numerics.bits import ByteTables, unpack
 from vision_fs.numerics.checks import require_range
-from vision_fs.numerics.greedy_ridge import greedy_ridge
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import Matrix, fitting_sample, row_blocks, sample_rows, spans, take_rows
 from vision_fs.numerics.memory import require_memory
@@ -23,6 +22,7 @@ from vision_fs.numerics.moments import class_moments
 from vision_fs.numerics.principal import MAX_SIDE, principal_scores
 from vision_fs.numerics.scaling import standardise
 from vision_fs.numerics.simd import LANES
+from vision_fs.numerics.solvers.greedy_ridge import greedy_ridge
 from vision_fs.selection.base import Ranking, Selector
 
 # Later columns hardly change the residual, so they are ranked by their gain at this point.

@@ -14,7 +14,6 @@ nested. m picks for t targets cost O(ndt) a round, and O(nm·min(n, m)) in all f
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from vision_fs.numerics.jit import kernel
 
@@ -75,10 +74,7 @@ def greedy_ridge(columns: Columns, Y: np.ndarray, m: int, ridge: float) -> tuple
         new = slice(done, min(done + size, m))
         chosen, factor = _pick(products, (residual.T @ B.T).astype(np.float64), ridge, gains[new])
         picks[new] = shortlist[chosen]
-        U = (
-            solve_triangular(factor[:, chosen], np.eye(len(chosen)), trans="T").astype(Y.dtype)
-            @ shrunk[chosen]
-        )
+        U = np.linalg.inv(np.triu(factor[:, chosen]).T).astype(Y.dtype) @ shrunk[chosen]
         G.extend(U)
         residual -= U.T @ (U @ Y)
 
