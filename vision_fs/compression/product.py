@@ -95,7 +95,7 @@ def _one_thread() -> Iterator[None]:
 class PQ(Codec):
     """Product quantisation: each segment of the vector is stored as its nearest k-means centre.
 
-    By default k-means runs for 2√(rows a centre) rounds, from 3 to 25: with few rows it settles at once.
+    By default k-means runs for 4√(rows a centre) rounds, from 4 to 25: with few rows it settles at once.
     """
 
     bits: Literal[8, 4, 2, 1] = 8
@@ -123,7 +123,7 @@ class PQ(Codec):
         if n > _ROWS_PER_CENTRE * K:
             self.notes_.append(f"centres found from {_ROWS_PER_CENTRE * K:,} of {n:,} rows")
             X = X[sample_rows(n, _ROWS_PER_CENTRE * K, seed=self.seed)]
-        rounds = min(max(int(2 * np.sqrt(n / K)), 3), 25) if self.rounds is None else self.rounds
+        rounds = min(max(int(4 * np.sqrt(n / K)), 4), 25) if self.rounds is None else self.rounds
         require_range("rounds", rounds, 1, 1000, whole=True)
 
         def train_group(group: tuple[slice, faiss.ProductQuantizer]) -> None:

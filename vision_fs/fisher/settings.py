@@ -27,7 +27,7 @@ class EncoderSettings:
 
     descriptor: str = "dsift"
     step: int = 4
-    cells: tuple[int, ...] = (4, 6, 8, 10)
+    cells: tuple[int, ...] = (2, 4, 6, 8, 12)
     max_side: int = 512
     min_side: int = 96
     pca: int = 62
@@ -62,6 +62,7 @@ class EncoderSettings:
 
 
 _STRIPES_AND_QUARTERS = ((1, 1), (2, 2), (3, 1))
+_CLASSIC_CELLS = (4, 6, 8, 10)
 PRESETS = {
     "fast": EncoderSettings(step=6, cells=(6, 12), max_side=384, gaussians=64),
     "default": EncoderSettings(),
@@ -74,8 +75,10 @@ PRESETS = {
         intra_norm=True,
         mirror=True,
     ),
-    "retrieval": EncoderSettings(descriptor="dsift+colour", pca=64, position=False, intra_norm=True),
-    "large": EncoderSettings(pca=64, position=False, pyramid=_STRIPES_AND_QUARTERS),
+    "retrieval": EncoderSettings(
+        descriptor="dsift+colour", cells=_CLASSIC_CELLS, pca=64, position=False, intra_norm=True
+    ),
+    "large": EncoderSettings(cells=_CLASSIC_CELLS, pca=64, position=False, pyramid=_STRIPES_AND_QUARTERS),
 }
 
 

@@ -2,8 +2,8 @@
 
 This method is ours. The targets are the centred one-hot classes or, without labels, the leading principal
 scores. One of variance v is given the variance √v·(1 − v₀/v), v₀ being the first left out.
-`numerics.solvers.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a share of the targets'
-sum of squares.
+`numerics.solvers.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a share of
+the targets' sum of squares.
 
 Columns are standardised. Those that will be stored as one bit are held packed instead, at two bits a value:
 the stored bit, and whether the value is over a standard deviation from the threshold. The second bit keeps
