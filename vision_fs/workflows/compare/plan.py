@@ -23,7 +23,7 @@ TASK_NAMES = ("classify", "retrieve", "cluster")
 CLASSIFIERS = {"svm": "a linear SVM", "1nn": "the nearest neighbour"}
 _RIVALS = ("pq", "pq:bits=4", "lsh", "itq", "pca+int4")
 DEFAULT_METHODS = {
-    ("bytes", "classify"): ("mi+sign", "forward-ridge+bit", *_RIVALS),
+    ("bytes", "classify"): ("mi+sign", "forward-ridge+bit", *_RIVALS, "lda+int8"),
     ("bytes", "retrieve"): ("forward-ridge+bit", *_RIVALS),
     ("bytes", "cluster"): ("forward-ridge+bit", *_RIVALS),
     ("features", "classify"): ("fisher", "mi", "mrmr", "relieff", "forward-ridge"),
