@@ -50,7 +50,7 @@ def run_process(*command: str | Path) -> Process:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, status_megabytes("VmHWM", process.pid))
-            time.sleep(0.02)
+            time.sleep(0.05)
     require(process.returncode == 0, f"exit code {process.returncode}")
     return Process(peak)
 

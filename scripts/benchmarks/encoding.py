@@ -115,8 +115,11 @@ def dense_sift(data: Path) -> Race:
         return rows
 
     def check(ours: np.ndarray, theirs: np.ndarray) -> str:
-        cosine = (ours * theirs).sum(axis=1).mean()
-        return require(cosine > 0.999, f"mean cosine {cosine:.4f}")
+        has_detail = ours.any(axis=1)  # A flat patch has no direction to compare.
+        cosine, flat = (ours * theirs).sum(axis=1)[has_detail].mean(), 1 - has_detail.mean()
+        return require(
+            cosine > 0.999 and flat < 0.01, f"mean cosine {cosine:.4f}, without {flat:.1%} flat patches"
+        )
 
     ours = DenseSift(STEP, CELLS)
     return Race(partial(last, lambda image: ours.describe(image).rows), partial(last, peer_root_sift), check)

@@ -65,6 +65,7 @@ def hog(image: np.ndarray, cell: int) -> np.ndarray:
 
 def fit_mixture(x: np.ndarray, K: int, rounds: int, floor: float) -> tuple[np.ndarray, ...]:
     """Return the weights, means and variances after a k-means start and `rounds` of EM."""
+    _call("vl_rand_seed", _call("vl_get_rand"), 0)
     handle = _call("vl_gmm_new", _FLOAT, x.shape[1], K)
     _call("vl_gmm_set_initialization", handle, _KMEANS_START)
     _call("vl_gmm_set_max_num_iterations", handle, rounds)

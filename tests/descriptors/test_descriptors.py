@@ -11,21 +11,22 @@ from vision_fs.descriptors.colour import Colour
 from vision_fs.descriptors.dense_sift import DenseSift, sift_tiles
 from vision_fs.descriptors.hog import Hog
 from vision_fs.descriptors.keypoint_sift import KeypointSift
+from vision_fs.descriptors.patches import LOWE, ROOT
 
 PHOTO = (skimage.data.astronaut()[::2, ::2] / 255).astype(np.float32)
 GREY = np.ascontiguousarray(PHOTO[:, :, 1])
 CROP = GREY[30:81, 80:143].copy()
 
 
-def one_scale(image, step, cell, root=False):
-    return np.vstack([tile.rows for tile in sift_tiles(image, step, cell, root)])
+def one_scale(image, step, cell, norm=LOWE):
+    return np.vstack([tile.rows for tile in sift_tiles(image, step, cell, norm)])
 
 
 @pytest.mark.parametrize(("step", "cell"), [(4, 4), (4, 6), (4, 10), (3, 5), (8, 2), (6, 12), (7, 1)])
 def test_dense_sift_is_its_formula(step, cell):
     expected = reference.dense_sift(CROP, step, cell)
     np.testing.assert_allclose(one_scale(CROP, step, cell), expected, atol=5e-4)
-    rooted = one_scale(CROP, step, cell, root=True)
+    rooted = one_scale(CROP, step, cell, norm=ROOT)
     np.testing.assert_allclose(rooted**2, expected / expected.sum(axis=1, keepdims=True), atol=2e-4)
 
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from vision_fs.descriptors.base import Descriptor, Tile
-from vision_fs.descriptors.patches import patch_tiles
+from vision_fs.descriptors.patches import RAW, patch_tiles
 
 SIDE = 4
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
@@ -43,4 +43,4 @@ class Colour(Descriptor):
             ys, xs = (
                 (np.arange(side // cell - SIDE + 1) + SIDE / 2) * cell / side for side in image.shape[:2]
             )
-            yield from patch_tiles(grid, 1, 1, _PATCH, xs, ys)
+            yield from patch_tiles(grid, 1, 1, _PATCH, xs, ys, RAW)

@@ -18,7 +18,7 @@ import numpy as np
 
 from vision_fs.descriptors.base import Descriptor, Tile
 from vision_fs.descriptors.orientations import orientation_histograms
-from vision_fs.descriptors.patches import normalise, patch_tiles
+from vision_fs.descriptors.patches import ROOT, patch_tiles
 from vision_fs.numerics import simd
 from vision_fs.numerics.jit import kernel
 
@@ -37,7 +37,7 @@ class DenseSift(Descriptor):
             yield from sift_tiles(cv2.GaussianBlur(image, (0, 0), cell / CELL_PER_BLUR), self.step, cell)
 
 
-def sift_tiles(image: np.ndarray, step: int, cell: int, root: bool = True) -> Iterator[Tile]:
+def sift_tiles(image: np.ndarray, step: int, cell: int, norm: int = ROOT) -> Iterator[Tile]:
     """Yield the descriptors of one scale, of the image as it is given."""
     extent = (SIDE - 1) * cell
     ys, xs = ((np.arange(0, side - extent, step) + (extent + 1) / 2) / side for side in image.shape)
@@ -50,9 +50,7 @@ def sift_tiles(image: np.ndarray, step: int, cell: int, root: bool = True) -> It
     grid = orientation_histograms(image, (rows, columns + columns % 2), spacing - cell, spacing, BINS, True)
     if reach > 1:
         _widen(grid, reach)
-    for tile in patch_tiles(grid, stride, reach, _window(cell), xs, ys):
-        normalise(tile.rows, root)
-        yield tile
+    yield from patch_tiles(grid, stride, reach, _window(cell), xs, ys, norm)
 
 
 @cache

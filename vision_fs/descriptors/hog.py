@@ -11,7 +11,7 @@ import numpy as np
 
 from vision_fs.descriptors.base import Descriptor, Tile
 from vision_fs.descriptors.orientations import orientation_histograms
-from vision_fs.descriptors.patches import normalise, patch_tiles
+from vision_fs.descriptors.patches import LOWE, patch_tiles
 
 BINS = 9
 _BLOCK = np.ones((2, 2), np.float32)
@@ -27,6 +27,4 @@ class Hog(Descriptor):
             shape = image.shape[0] // cell, image.shape[1] // cell
             grid = orientation_histograms(image, shape, (cell - 1) / 2, cell, BINS, False)
             ys, xs = (np.arange(1, side // cell) * cell / side for side in image.shape)
-            for tile in patch_tiles(grid, 1, 1, _BLOCK, xs, ys):
-                normalise(tile.rows, False)
-                yield tile
+            yield from patch_tiles(grid, 1, 1, _BLOCK, xs, ys, LOWE)

@@ -11,14 +11,15 @@ from vision_fs.numerics.matrices import spans
 
 f32 = np.float32
 
+RAW, LOWE, ROOT = range(3)
 CLIP = f32(0.2)  # Lowe's bound on one value, which limits the say of one strong edge.
 FLAT = f32(1e-4)  # Below this length a patch holds only rounding error, which must not be scaled up.
 
 
 def patch_tiles(
-    grid: np.ndarray, stride: int, reach: int, weights: np.ndarray, xs: np.ndarray, ys: np.ndarray
+    grid: np.ndarray, stride: int, reach: int, weights: np.ndarray, xs: np.ndarray, ys: np.ndarray, norm: int
 ) -> Iterator[Tile]:
-    """Yield a descriptor for each centre in `ys` × `xs`, before normalising, row by row.
+    """Yield a descriptor for each centre in `ys` × `xs`, row by row. `norm` is RAW, LOWE or ROOT.
 
     Patches start `stride` nodes apart on the (rows, columns, values) grid. Each holds the nodes that are
     `reach` apart, times the square array `weights`: top row first, a node's values together.
@@ -28,8 +29,7 @@ def patch_tiles(
     positions = centres.reshape(-1, 2)
     lanes = (f32(0),) * grid.shape[2]
     for span in spans(len(positions), TILE):
-        rows = np.empty((span.stop - span.start, weights.size * len(lanes)), f32)
-        _gather(grid, lanes, stride, reach, weights, len(xs), span.start, rows)
+        rows = _gather(grid, lanes, stride, reach, weights, len(xs), span.start, span.stop, norm)
         yield Tile(rows, positions[span])
 
 
@@ -42,9 +42,11 @@ def _gather(
     weights: np.ndarray,
     across: int,
     start: int,
-    rows: np.ndarray,
-) -> None:
+    stop: int,
+    norm: int,
+) -> np.ndarray:
     node, side, columns = simd.from_tuple(lanes), len(weights), grid.shape[1]
+    rows = np.empty((stop - start, weights.size * len(lanes)), f32)
     y, x = divmod(start, across)
     written = 0
     for _ in range(len(rows)):
@@ -54,10 +56,13 @@ def _gather(
                 simd.store(rows, written, simd.load_like(grid, at, node) * weights[i, j])
                 written += len(lanes)
         y, x = (y + 1, 0) if x + 1 == across else (y, x + 1)
+    if norm != RAW:
+        _normalise(rows, norm == ROOT)
+    return rows
 
 
 @kernel
-def normalise(rows: np.ndarray, root: bool) -> None:
+def _normalise(rows: np.ndarray, root: bool) -> None:
     """Scale each row, in place, to unit length, clip it, and scale it again. Flat rows become zero.
 
     With `root`, the second scaling is to unit sum, followed by a square root (RootSIFT).

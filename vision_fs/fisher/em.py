@@ -58,7 +58,8 @@ def em_round(
 
     def chunk_sums(chunk: slice) -> tuple[Sums, float]:
         sums, rows = Sums(mixture, negligible=negligible), x[chunk]
-        return sums, sum(float(sums.add(rows[tile]).sum()) for tile in spans(len(rows), TILE))
+        peaks, totals = np.hstack([sums.add(rows[tile]) for tile in spans(len(rows), TILE)])
+        return sums, float((peaks + np.log(totals)).sum(dtype=np.float64))
 
     K, p = mixture.means.shape
     counts, moments, log_likelihood = np.zeros(K), np.zeros((K, 2, p)), 0.0

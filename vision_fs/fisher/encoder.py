@@ -51,8 +51,13 @@ def describe(source: ImageSource, settings: EncoderSettings) -> dict[str, Iterat
 def _tiles(descriptor: Descriptor, image: np.ndarray, mirror: bool) -> Iterator[Tile]:
     """Yield tiles of at most TILE rows, whatever size the descriptor gives."""
     for view in (image, cv2.flip(image, 1)) if mirror else (image,):
-        for rows, positions in descriptor.tiles(view):
-            yield from (Tile(rows[span], positions[span]) for span in spans(len(rows), TILE))
+        for tile in descriptor.tiles(view):
+            if 0 < len(tile.rows) <= TILE:
+                yield tile
+            else:
+                yield from (
+                    Tile(tile.rows[span], tile.positions[span]) for span in spans(len(tile.rows), TILE)
+                )
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,17 +77,18 @@ class Sums:
         """(cells, K, 2, p): the sums of q(x − μ) and of q(x − μ)²."""
         return self._moments[..., : self._p]
 
-    def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
-        """Add at most TILE float32 descriptors, each to its int64 cell, and return their log-likelihoods."""
+    def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Add at most TILE float32 descriptors, each to its int64 cell.
+
+        Returns (peaks, totals): a descriptor's likelihood is total · exp(peak).
+        """
         powers, scores = self._powers[: len(x)], self._scores[: len(x)]
         _raise(x, powers)
         np.matmul(powers, self._coefficients, out=scores)
-        owners, gaussians, peaks = _screen(scores, self._constants, self._margin)
-        owners, gaussians, q = _by_gaussian(owners, gaussians, scores, self._constants, peaks)
-        totals = _posteriors(owners, q, len(x))
         cells = _ONE_CELL if cells is None else cells
-        _accumulate(powers, owners, gaussians, q, self._means, cells, self.counts, self._moments)
-        return peaks + np.log(totals)
+        return _add(
+            powers, scores, self._constants, self._margin, self._means, cells, self.counts, self._moments
+        )
 
 
 # The kernels below pass one flat list of (descriptor, Gaussian) pairs along. A loop over each descriptor's
@@ -105,6 +106,25 @@ def _raise(x: np.ndarray, powers: np.ndarray) -> None:
             simd.store(powers, (2 * t + 1) * width + j, values * values)
         for j in range(p - p % simd.LANES, p):
             powers[t, j], powers[t, width + j] = x[t, j], x[t, j] * x[t, j]
+
+
+@kernel
+def _add(
+    powers: np.ndarray,
+    scores: np.ndarray,
+    constants: np.ndarray,
+    margin: f32,
+    means: np.ndarray,
+    cells: np.ndarray,
+    counts: np.ndarray,
+    moments: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Run the steps below in one call, since threads queue for the GIL between calls."""
+    owners, gaussians, peaks = _screen(scores, constants, margin)
+    owners, gaussians, q = _by_gaussian(owners, gaussians, scores, constants, peaks)
+    totals = _posteriors(owners, q, len(scores))
+    _accumulate(powers, owners, gaussians, q, means, cells, counts, moments)
+    return peaks, totals
 
 
 @kernel
