@@ -52,6 +52,14 @@ def test_reaches_the_optimum_of_liblinear(route, kind, classes):
     )
 
 
+@pytest.mark.parametrize("widest", [1, 300])
+def test_wide_rows_give_the_model_of_full_precision(widest):
+    X, y = overlapping(90, 12_000, 3)
+    X[:, :2] *= widest  # Rounding to 16 bits would drown the other columns.
+    single, double = (LinearSVM(C=1000, tol=1e-4).fit(X.astype(kind), y) for kind in (np.float32, float))
+    np.testing.assert_allclose(single.decision_function(X), double.decision_function(X), atol=1e-3)
+
+
 def test_units_and_offset_change_nothing(route):
     X, y = overlapping(150, 20, 3)
     X = X.astype(np.float64)

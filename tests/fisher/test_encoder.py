@@ -28,7 +28,7 @@ def learn(**settings):
 
 def points_of(encoder, image, name="dsift"):
     tiles = list(describe(image, encoder.settings)[name])
-    points = [project(tile, encoder.channels[name].basis, encoder.settings.position) for tile in tiles]
+    points = [project(tile, encoder.channels[name].projection, encoder.settings.position) for tile in tiles]
     return np.vstack(points).astype(np.float64), np.vstack([tile.positions for tile in tiles])
 
 

@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 from tests.fisher import reference
 from vision_fs import VfsError, fisher_vector
 from vision_fs.fisher.em import em_round, fit_kmeans, fit_mixture
-from vision_fs.fisher.mixture import Mixture
+from vision_fs.fisher.mixture import Mixture, Sums
 
 
 def problem(n=700, K=5, p=7, spread=1.0):
@@ -65,6 +65,18 @@ def test_a_far_descriptor_and_none_at_all():
     x[0] = 1500
     assert reference.cosine(fisher_vector(x, *mixture), reference.fisher_vector(x, *mixture)) > 0.9999
     assert not fisher_vector(x[:0], *mixture).any()
+
+
+def test_rounding_hardly_moves_the_sums_even_of_needle_like_gaussians():
+    x, weights, means, variances = problem(n=400, K=40, p=30, spread=0.3)
+    means[:2], variances[:2] = means[0] + [[0], [0.003]], 1e-4  # Two that compete for the same rows.
+    x[:100] = np.random.default_rng(1).normal(means[0] + 0.0015, 0.01, (100, 30))
+    exact, rough = (Sums(Mixture(weights, means, variances), rounded=rounded) for rounded in (False, True))
+    for sums in (exact, rough):
+        sums.add(x.astype(np.float32))
+    assert exact.counts[0, :2].min() > 20
+    np.testing.assert_allclose(rough.counts, exact.counts, rtol=5e-3)
+    assert reference.cosine(rough.moments.ravel(), exact.moments.ravel()) > 0.99999
 
 
 def test_bad_arguments_are_named():

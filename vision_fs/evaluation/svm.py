@@ -152,11 +152,12 @@ def _solvers(X: Matrix, seed: int) -> Iterator[Solver]:
     """Yield a solver on the columns in their own proportions, then perhaps one on standardised columns."""
     _, (mean,), (variance,) = class_moments(X)
     require_finite_columns(np.isfinite(mean + variance))
-    yield make_solver(X, mean, np.full(len(mean), (variance.sum() or 1) ** -0.5), seed)
+    yield make_solver(X, mean, variance, np.full(len(mean), (variance.sum() or 1) ** -0.5), seed)
     varying = np.sort(variance[variance > 0])
     uneven = len(varying) and varying[-1] > _UNEVEN_SPREAD**2 * varying[len(varying) // 20]
     if uneven and not isinstance(X, PackedBits):
-        yield make_solver(X, mean, np.where(variance > 0, len(varying) * variance, np.inf) ** -0.5, seed)
+        scale = np.where(variance > 0, len(varying) * variance, np.inf) ** -0.5
+        yield make_solver(X, mean, variance, scale, seed)
 
 
 def _search(solver: Solver, targets: np.ndarray, y: np.ndarray, grid: Any, seed: int) -> _Trial:

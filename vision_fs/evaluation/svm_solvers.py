@@ -31,6 +31,7 @@ from vision_fs.numerics.matrices import (
     spans,
 )
 from vision_fs.numerics.memory import sample_bytes
+from vision_fs.numerics.rounded import rounded_gram
 from vision_fs.numerics.threads import thread_map
 
 # Up to this many rows the Gram matrix is the quicker way, however narrow they are.
@@ -45,6 +46,8 @@ _IDLE_SHARE = 0.5
 _SET_ASIDE = 0.3
 # Rows whose mean is within this many spreads of zero can be centred after their products, with no copy.
 _NEAR_ORIGIN = 3
+# Rows whose length is spread over this many columns can be rounded to 16 bits: the errors average out.
+_EVEN_COLUMNS = 8192
 _BLOCK_VALUES = 1 << 17
 
 
@@ -93,12 +96,13 @@ class Solver(ABC):
         """Return w, (problems, d), and b."""
 
 
-def make_solver(X: Matrix, mean: np.ndarray, scale: np.ndarray, seed: int) -> Solver:
+def make_solver(X: Matrix, mean: np.ndarray, variance: np.ndarray, scale: np.ndarray, seed: int) -> Solver:
     """Return the solver that suits X. A Gram matrix is used only if it is small, or smaller than X."""
     n, d = X.shape
     stored = X.nnz if is_sparse(X) else n * d  # type: ignore[union-attr]
     if n <= _FEW_ROWS or n * n <= min(stored, sample_bytes() // 8):
-        return GramSolver(Rescaled(X, mean, scale), seed)
+        may_round = variance.sum() ** 2 > _EVEN_COLUMNS * np.sum((variance + mean**2) ** 2)
+        return GramSolver(Rescaled(X, mean, scale), seed, may_round)
     if is_sparse(X):
         return SparseRowSolver(Rescaled(X, np.zeros(d), scale), seed)
     return RowSolver(Rescaled(X, mean, scale), seed)
@@ -107,9 +111,9 @@ def make_solver(X: Matrix, mean: np.ndarray, scale: np.ndarray, seed: int) -> So
 class GramSolver(Solver):
     """For few rows, of any width."""
 
-    def __init__(self, Z: Rescaled, seed: int) -> None:
+    def __init__(self, Z: Rescaled, seed: int, may_round: bool = False) -> None:
         super().__init__(Z, seed)
-        self.K = _gram(Z).astype(np.float32, copy=False)
+        self.K = _gram(Z, may_round).astype(np.float32, copy=False)
         self.K += 1
 
     def pose(self, targets: np.ndarray) -> None:
@@ -138,7 +142,7 @@ class GramSolver(Solver):
         return reduce(np.add, (signed[rows].T @ block for rows, block in row_blocks(Z))), b
 
 
-def _gram(Z: Rescaled) -> np.ndarray:
+def _gram(Z: Rescaled, may_round: bool) -> np.ndarray:
     """Return ZZᵀ, from X itself where all columns have one scale."""
     X, scale = Z.X, float(Z.scale[0])
     if (Z.scale != scale).any():
@@ -146,7 +150,7 @@ def _gram(Z: Rescaled) -> np.ndarray:
     if isinstance(X, PackedBits):
         K = centre_gram(sign_products(X.codes, X.codes, X.shape[1]))
     elif isinstance(X, np.ndarray) and X.dtype == np.float32 and Z.is_near_origin:
-        K = centre_gram(X @ X.T)
+        K = centre_gram(rounded_gram(X) if may_round else X @ X.T)
     else:
         K = centred_gram(X)
     K *= scale**2

@@ -19,6 +19,7 @@ from vision_fs.fisher.vector import gradients, improve, unit_length
 from vision_fs.images.decode import ImageSource, load_image
 from vision_fs.numerics import simd
 from vision_fs.numerics.matrices import State, spans
+from vision_fs.numerics.rounded import Factor
 
 FLAT = 1e-3  # An image whose darkest and brightest pixels are this close shows nothing.
 PATCH_CELLS = 4
@@ -71,10 +72,15 @@ class Channel:
     basis: np.ndarray
     mixture: Mixture
 
+    @cached_property
+    def projection(self) -> Factor:
+        """The basis, for the quicker product."""
+        return Factor(self.basis)
 
-def project(tile: Tile, basis: np.ndarray, position: bool, out: np.ndarray | None = None) -> np.ndarray:
+
+def project(tile: Tile, projection: Factor, position: bool, out: np.ndarray | None = None) -> np.ndarray:
     """Return the (t, p) float32 points that the mixture sees."""
-    points = np.matmul(tile.rows, basis, out=out)
+    points = projection.after(tile.rows, out)
     if position:
         points[:, -2:] = tile.positions
     return points
@@ -112,10 +118,10 @@ class Encoder:
 
     def _aggregate(self, channel: Channel, tiles: Iterator[Tile]) -> np.ndarray:
         settings, pyramid, is_vlad = self.settings, self.pyramid, self.settings.encoding == "vlad"
-        sums = Sums(channel.mixture, pyramid.cell_count, HARD if is_vlad else NEGLIGIBLE)
+        sums = Sums(channel.mixture, pyramid.cell_count, HARD if is_vlad else NEGLIGIBLE, rounded=True)
         points = simd.aligned_zeros((TILE, channel.basis.shape[1]))
         for tile in tiles:
-            projected = project(tile, channel.basis, settings.position, points[: len(tile.rows)])
+            projected = project(tile, channel.projection, settings.position, points[: len(tile.rows)])
             sums.add(projected, pyramid.cells(tile.positions))
         vectors = gradients(channel.mixture, pyramid.pool(sums.counts), pyramid.pool(sums.moments))
         return improve(vectors[:, :1] if is_vlad else vectors, settings.intra_norm).ravel()

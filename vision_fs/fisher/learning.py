@@ -12,6 +12,7 @@ from vision_fs.fisher.mixture import Mixture
 from vision_fs.fisher.settings import EncoderSettings
 from vision_fs.images.decode import ImageSource, UnreadableImage
 from vision_fs.numerics.matrices import row_blocks
+from vision_fs.numerics.rounded import Factor
 from vision_fs.numerics.threads import serial_blas, thread_map
 from vision_fs.progress import Progress, silent
 
@@ -42,7 +43,7 @@ def learn_encoder(
         with serial_blas():
             axes = _principal_axes(sample.rows, kept, settings.whiten)
             basis = np.pad(axes, ((0, 0), (0, 2 * settings.position)))
-            points = project(sample, basis, settings.position)
+            points = project(sample, Factor(basis, longest=0), settings.position)
         if settings.encoding == "vlad":
             mixture = Mixture.of_centres(fit_kmeans(points, settings.gaussians, seed).means)
         else:

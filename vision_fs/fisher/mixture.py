@@ -7,6 +7,9 @@ With posteriors q_tk ∝ π_k N(x_t; μ_k, σ_k²), the sums over descriptors x_
 They are taken about the means so that float32 is enough even for a very narrow Gaussian. All the
 log-densities of a tile are one matrix product, [x, x²] · [μ/σ², −1/2σ²], which costs 4Kp a descriptor.
 Posteriors far below a descriptor's largest are dropped before `exp`, so it updates only a few Gaussians.
+
+The kernels work in the mixture's standard units, where no component dwarfs another. There the product can be
+rounded to 16 bits, which moves a posterior by about 0.2% at random.
 """
 
 from dataclasses import dataclass
@@ -17,11 +20,13 @@ import numpy as np
 from vision_fs.descriptors.base import TILE
 from vision_fs.numerics import simd
 from vision_fs.numerics.jit import kernel
+from vision_fs.numerics.rounded import TYPICAL_ERROR, Factor
 
 f32 = np.float32
 
 NEGLIGIBLE = 1e-4  # A posterior under this share of the descriptor's largest is dropped.
 HARD = 1.0  # In place of NEGLIGIBLE, this keeps only the likeliest Gaussian.
+_NOISE = 0.02  # A Gaussian so narrow that rounding would move its log-density by more stays in float32.
 _WORD = 64  # Gaussians are screened in groups of one 64-bit mask.
 _UNROLLED = 4  # Set bits taken from a mask between tests for its end.
 _STRIP = 2 * simd.LANES  # Components that are summed together, in registers.
@@ -43,18 +48,32 @@ class Mixture:
         return np.ascontiguousarray(self.variances**-0.5, f32)
 
     @cached_property
+    def standard_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (p,) mean and deviation of the whole mixture."""
+        shares = self.weights / self.weights.sum()
+        centre = shares @ self.means
+        return centre, np.sqrt(shares @ (self.variances + (self.means - centre) ** 2))
+
+    @cached_property
     def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the float32 (coefficients, constants, means) of the kernel, padded to whole vectors."""
-        (K, p), precisions = self.means.shape, 1 / self.variances
+        (K, p), (centre, unit) = self.means.shape, self.standard_units
+        offsets, precisions = (self.means - centre) / unit, unit**2 / self.variances
         coefficients = simd.aligned_zeros((2, simd.padded(p, _STRIP), simd.padded(K, _WORD)))
-        coefficients[:, :p, :K] = (self.means * precisions).T, -0.5 * precisions.T
+        coefficients[:, :p, :K] = (offsets * precisions).T, -0.5 * precisions.T
         constants = simd.aligned_zeros((simd.padded(K, _WORD),))
         constants[K:] = -np.inf
-        spread = np.log(precisions / (2 * np.pi)) - self.means**2 * precisions
-        constants[:K] = np.log(self.weights) + 0.5 * spread.sum(axis=1)
+        spread = np.log(2 * np.pi * self.variances) + offsets**2 * precisions
+        constants[:K] = np.log(self.weights) - 0.5 * spread.sum(axis=1)
         means = simd.aligned_zeros((K, simd.padded(p, _STRIP)))
-        means[:, :p] = self.means
+        means[:, :p] = offsets
         return coefficients.reshape(-1, len(constants)), constants, means
+
+    @cached_property
+    def rounded_coefficients(self) -> Factor:
+        """The coefficients, for the quicker product."""
+        length = np.sqrt(4 * self.means.shape[1])  # Of a typical [x, x²].
+        return Factor(self.tables[0], longest=_NOISE / (TYPICAL_ERROR * length))
 
     @classmethod
     def of_centres(cls, centres: np.ndarray) -> "Mixture":
@@ -65,17 +84,21 @@ class Mixture:
 class Sums:
     """The three sums of a mixture, kept apart for each of several cells of an image."""
 
-    def __init__(self, mixture: Mixture, cells: int = 1, negligible: float = NEGLIGIBLE) -> None:
-        self._coefficients, self._constants, self._means = mixture.tables
-        self._margin, self._p = f32(np.log(negligible)), mixture.means.shape[1]
+    def __init__(
+        self, mixture: Mixture, cells: int = 1, negligible: float = NEGLIGIBLE, rounded: bool = False
+    ) -> None:
+        coefficients, self._constants, self._means = mixture.tables
+        self._coefficients = mixture.rounded_coefficients if rounded else Factor(coefficients, longest=0)
+        self._centre, self._unit = (part.astype(f32) for part in mixture.standard_units)
+        self._margin = f32(np.log(negligible))
         self.counts = np.zeros((cells, len(self._means)))
         self._moments = simd.aligned_zeros((cells, len(self._means), 2, self._means.shape[1]))
-        self._powers, self._scores = (simd.aligned_zeros((TILE, size)) for size in self._coefficients.shape)
+        self._powers, self._scores = (simd.aligned_zeros((TILE, size)) for size in coefficients.shape)
 
     @property
     def moments(self) -> np.ndarray:
         """(cells, K, 2, p): the sums of q(x − μ) and of q(x − μ)²."""
-        return self._moments[..., : self._p]
+        return self._moments[..., : len(self._unit)] * np.array([self._unit, self._unit**2])
 
     def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Add at most TILE float32 descriptors, each to its int64 cell.
@@ -83,8 +106,8 @@ class Sums:
         Returns (peaks, totals): a descriptor's likelihood is total · exp(peak).
         """
         powers, scores = self._powers[: len(x)], self._scores[: len(x)]
-        _raise(x, powers)
-        np.matmul(powers, self._coefficients, out=scores)
+        _raise(x, self._centre, self._unit, powers)
+        self._coefficients.after(powers, scores)
         cells = _ONE_CELL if cells is None else cells
         return _add(
             powers, scores, self._constants, self._margin, self._means, cells, self.counts, self._moments
@@ -96,16 +119,17 @@ class Sums:
 
 
 @kernel
-def _raise(x: np.ndarray, powers: np.ndarray) -> None:
-    """Write [x, x²]; each half of `powers` keeps its padding."""
-    p, width = x.shape[1], powers.shape[1] // 2
+def _raise(x: np.ndarray, centre: np.ndarray, unit: np.ndarray, powers: np.ndarray) -> None:
+    """Write [x, x²] in standard units; each half of `powers` keeps its padding."""
+    p, width, scale = x.shape[1], powers.shape[1] // 2, f32(1) / unit
     for t in range(len(x)):
         for j in range(0, p - simd.LANES + 1, simd.LANES):
-            values = simd.load(x, t * p + j)
+            values = (simd.load(x, t * p + j) - simd.load(centre, j)) * simd.load(scale, j)
             simd.store(powers, 2 * t * width + j, values)
             simd.store(powers, (2 * t + 1) * width + j, values * values)
         for j in range(p - p % simd.LANES, p):
-            powers[t, j], powers[t, width + j] = x[t, j], x[t, j] * x[t, j]
+            value = (x[t, j] - centre[j]) * scale[j]
+            powers[t, j], powers[t, width + j] = value, value * value
 
 
 @kernel

@@ -40,7 +40,7 @@ def fisher_vector(
     if not all(np.isfinite(array).all() for array in arrays) or min(pi.min(), var.min()) <= 0:
         raise VfsError("All values must be finite, and the weights and variances positive.")
     # The vector does not depend on origin or units, so take those in which float32 is most precise.
-    centre, unit = pi @ mu / pi.sum(), np.sqrt(pi @ var)
+    centre, unit = Mixture(pi, mu, var).standard_units
     mixture = Mixture(pi, (mu - centre) / unit, var / unit**2)
     sums = Sums(mixture, negligible=EXACT)
     for tile in spans(len(x), TILE):
@@ -51,7 +51,7 @@ def fisher_vector(
 
 def gradients(mixture: Mixture, counts: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """Return (regions, 2, K, p) float32, u then v, from each region's counts and moments."""
-    return _gradients(counts, np.ascontiguousarray(moments), mixture.weights, mixture.inverse_deviations)
+    return _gradients(counts, moments, mixture.weights, mixture.inverse_deviations)
 
 
 @kernel

@@ -5,16 +5,24 @@ faiss. A set bit stands for +1 and a clear bit for −1, so two codes of m bits 
 m − 2·Hamming distance. Bits past the m-th are padding, and are clear.
 """
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import ALL, Index, LazyMatrix
-from vision_fs.numerics.simd import LANES, aligned_zeros, count_bits, from_tuple, load, load_like, store
+from vision_fs.numerics.simd import (
+    LANES,
+    aligned_zeros,
+    count_bits,
+    from_tuple,
+    load,
+    load_like,
+    primitive,
+    store,
+)
 
 # A scan works on this many codes at a time, which stay in cache while the queries or tables go by.
 _TILE_CODES = 1024
@@ -103,7 +111,7 @@ def value_products(queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return products
 
 
-@cast(Any, intrinsic)
+@primitive
 def _add_at_bits(_: Any, total: Any, vector: Any, bits: Any) -> Any:
     """Return `total` plus the lanes of `vector` whose bits are set: one masked addition with AVX-512."""
 

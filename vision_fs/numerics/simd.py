@@ -34,19 +34,21 @@ def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
-class _Vector(types.Type):
+class Vector(types.Type):
+    """numba's type for such a vector."""
+
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         super().__init__(f"float32x{lanes}")
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
+    def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
 
 
-def _primitive(typer: Callable[..., Any]) -> Any:
+def primitive(typer: Callable[..., Any]) -> Any:
     """Make `typer`, which returns (signature, code generator), a function that kernels can call."""
     return intrinsic(typer)
 
@@ -59,7 +61,7 @@ def _gather(builder: Any, values: list[Any]) -> Any:
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
-    if isinstance(kind, _Vector):
+    if isinstance(kind, Vector):
         return value
     return _gather(builder, [context.cast(builder, value, kind, types.float32)] * lanes)
 
@@ -75,25 +77,25 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(function, arguments, fastmath=_FLAGS)
 
 
-def _loader(vector: _Vector) -> Callable[..., Any]:
+def _loader(vector: Vector) -> Callable[..., Any]:
     return lambda context, builder, signature, arguments: builder.load(
         _address(context, builder, signature, arguments, vector.lanes), align=4
     )
 
 
-@_primitive
+@primitive
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return the LANES values from `index` on."""
-    return _Vector(LANES)(array, types.intp), _loader(_Vector(LANES))
+    return Vector(LANES)(array, types.intp), _loader(Vector(LANES))
 
 
-@_primitive
+@primitive
 def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
     """Return as many values, from `index` on, as the vector `like` has."""
     return like(array, types.intp, like), _loader(like)
 
 
-@_primitive
+@primitive
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write `vector` from `index` on."""
 
@@ -103,17 +105,17 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, types.intp, vector), emit
 
 
-@_primitive
+@primitive
 def from_tuple(_: Any, values: Any) -> Any:
     """Return the vector with a lane for each float32 of a tuple."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _gather(builder, cgutils.unpack_tuple(builder, arguments[0]))
 
-    return _Vector(len(values))(values), emit
+    return Vector(len(values))(values), emit
 
 
-@_primitive
+@primitive
 def filled(_: Any, like: Any, value: Any) -> Any:
     """Return a vector as wide as `like` with `value` in every lane."""
 
@@ -123,7 +125,7 @@ def filled(_: Any, like: Any, value: Any) -> Any:
     return like(like, value), emit
 
 
-@_primitive
+@primitive
 def largest(_: Any, vector: Any) -> Any:
     """Return the largest lane."""
 
@@ -133,7 +135,7 @@ def largest(_: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
-@_primitive
+@primitive
 def at_least(_: Any, vector: Any, bound: Any) -> Any:
     """Return a uint64 whose bit i says whether lane i is at least `bound`."""
 
@@ -145,7 +147,7 @@ def at_least(_: Any, vector: Any, bound: Any) -> Any:
     return types.uint64(vector, bound), emit
 
 
-@_primitive
+@primitive
 def lowest_bit(_: Any, bits: Any) -> Any:
     """Return the place of the lowest set bit of a uint64, or 64 if there is none."""
     return types.intp(types.uint64), lambda context, builder, signature, arguments: builder.cttz(
@@ -153,7 +155,7 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     )
 
 
-@_primitive
+@primitive
 def count_bits(_: Any, bits: Any) -> Any:
     """Return how many bits of a uint64 are set."""
     return types.intp(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(
@@ -164,9 +166,9 @@ def count_bits(_: Any, bits: Any) -> Any:
 def _lane_by_lane(function: Callable[..., Any], instruction: Callable[..., Any]) -> None:
     """Define a Python function of two values for vectors."""
 
-    @_primitive
+    @primitive
     def apply(_: Any, a: Any, b: Any) -> Any:
-        vector = a if isinstance(a, _Vector) else b
+        vector = a if isinstance(a, Vector) else b
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             pairs = zip(arguments, (a, b), strict=True)
@@ -176,7 +178,7 @@ def _lane_by_lane(function: Callable[..., Any], instruction: Callable[..., Any])
 
     @overload(function)
     def choose(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (numba compares the signatures)
-        return (lambda a, b: apply(a, b)) if isinstance(a, _Vector) or isinstance(b, _Vector) else None
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
 
 
 _lane_by_lane(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FLAGS))
