@@ -11,23 +11,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from vision_fs.numerics import simd
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import ALL, Index, LazyMatrix
-from vision_fs.numerics.simd import (
-    LANES,
-    aligned_zeros,
-    count_bits,
-    from_tuple,
-    load,
-    load_like,
-    primitive,
-    store,
-)
+from vision_fs.numerics.simd import LANES, aligned_zeros
 
 # A scan works on this many codes at a time, which stay in cache while the queries or tables go by.
 _TILE_CODES = 1024
 # The tables of this many 8-byte words stay in cache while those codes go by.
 _TILE_WORDS = 2
+_WORDS_AHEAD = 2048  # How far ahead of a scan its codes are fetched.
 _ZEROS = (np.float32(0),) * LANES
 
 
@@ -91,9 +84,11 @@ def _sign_products(
         for q in range(len(queries)):
             query, out = queries[q], products[q, first:]
             for i in range(len(tile)):
+                simd.prefetch(tile, i * words + _WORDS_AHEAD)
+                simd.prefetch(tile, i * words + _WORDS_AHEAD + words // 2)
                 distance = 0
                 for word in range(words):
-                    distance += count_bits(query[word] ^ tile[i, word])
+                    distance += simd.count_bits(query[word] ^ tile[i, word])
                 out[i] = scale * (m - 2 * distance)
 
 
@@ -111,7 +106,7 @@ def value_products(queries: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return products
 
 
-@primitive
+@simd.primitive
 def _add_at_bits(_: Any, total: Any, vector: Any, bits: Any) -> Any:
     """Return `total` plus the lanes of `vector` whose bits are set: one masked addition with AVX-512."""
 
@@ -124,7 +119,7 @@ def _add_at_bits(_: Any, total: Any, vector: Any, bits: Any) -> Any:
 
 @kernel
 def _sums_at_bits(queries: np.ndarray, masks: np.ndarray, sums: np.ndarray) -> None:
-    zero, lanes = from_tuple(_ZEROS), np.empty(LANES, np.float32)
+    zero, lanes = simd.from_tuple(_ZEROS), np.empty(LANES, np.float32)
     for first in range(0, len(masks), _TILE_CODES):
         tile = masks[first : first + _TILE_CODES]
         for q in range(len(queries)):
@@ -134,11 +129,11 @@ def _sums_at_bits(queries: np.ndarray, masks: np.ndarray, sums: np.ndarray) -> N
                 a = b = c = d = zero
                 for word in range(masks.shape[1] // 4):
                     at = np.uint64(4 * word)
-                    a = _add_at_bits(a, load(query, 64 * word), tile[i, at])
-                    b = _add_at_bits(b, load(query, 64 * word + 16), tile[i, at + np.uint64(1)])
-                    c = _add_at_bits(c, load(query, 64 * word + 32), tile[i, at + np.uint64(2)])
-                    d = _add_at_bits(d, load(query, 64 * word + 48), tile[i, at + np.uint64(3)])
-                store(lanes, 0, (a + b) + (c + d))
+                    a = _add_at_bits(a, simd.load(query, 64 * word), tile[i, at])
+                    b = _add_at_bits(b, simd.load(query, 64 * word + 16), tile[i, at + np.uint64(1)])
+                    c = _add_at_bits(c, simd.load(query, 64 * word + 32), tile[i, at + np.uint64(2)])
+                    d = _add_at_bits(d, simd.load(query, 64 * word + 48), tile[i, at + np.uint64(3)])
+                simd.store(lanes, 0, (a + b) + (c + d))
                 total = np.float32(0)
                 for lane in range(LANES):
                     total += lanes[lane]
@@ -190,17 +185,19 @@ def _fill_tables(terms: np.ndarray, tables: np.ndarray) -> None:
 def _table_sums(
     tables: np.ndarray, words: np.ndarray, zeros: tuple[np.float32, ...], sums: np.ndarray
 ) -> None:
-    lanes, zero = len(zeros), from_tuple(zeros)
+    lanes, zero = len(zeros), simd.from_tuple(zeros)
     for first in range(0, len(words), _TILE_CODES):
         tile = words[first : first + _TILE_CODES]
         for start in range(0, words.shape[1], _TILE_WORDS):
             table = tables[8 * 256 * lanes * start :]
             for i in range(len(tile)):
-                total = load_like(sums, (first + i) * lanes, zero)
+                # Each pass over this tile fetches its share of the next.
+                simd.prefetch(tile, (words.shape[1] + start) * _TILE_CODES + i * _TILE_WORDS)
+                total = simd.load_like(sums, (first + i) * lanes, zero)
                 for w in range(_TILE_WORDS):
                     word, part = np.int64(tile[i, np.uint64(start + w)]), zero
                     for byte in range(8):
                         entry = 256 * (8 * w + byte) + ((word >> 8 * byte) & 255)
-                        part = part + load_like(table, entry * lanes, zero)
+                        part = part + simd.load_like(table, entry * lanes, zero)
                     total = total + part
-                store(sums, (first + i) * lanes, total)
+                simd.store(sums, (first + i) * lanes, total)

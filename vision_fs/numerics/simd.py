@@ -106,6 +106,19 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @primitive
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing the cache line at a flat index of any array from memory. It may lie past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, 1)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # To read, from the second cache, data.
+
+    return types.void(array, types.intp), emit
+
+
+@primitive
 def from_tuple(_: Any, values: Any) -> Any:
     """Return the vector with a lane for each float32 of a tuple."""
 
