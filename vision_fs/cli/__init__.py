@@ -1,5 +1,6 @@
 """The `vfs` command. Each command imports its workflow when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import signal
@@ -77,4 +78,5 @@ def main() -> None:
     if code == INTERRUPTED:
         remark("Interrupted.")
         os._exit(code)  # An ordinary exit would wait for any fit that is still running on a thread.
+    gc.freeze()  # A last collection of numba's objects would take a fifth of a second.
     sys.exit(code)
