@@ -1,4 +1,4 @@
-"""Matrix products in 16-bit integers, which x86 processors do twice as fast as float32.
+"""Matrix products in 16-bit integers, which x86 processors do twice as fast as float32, and BLAS lacks.
 
 Each row of A and each column of B is scaled to the length 2¹⁵ − 1 and rounded. By the Cauchy–Schwarz
 inequality no sum can then overflow 32 bits. Other processors have no such gain, and use BLAS.
