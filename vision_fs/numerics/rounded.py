@@ -41,7 +41,8 @@ class Factor:
         # With many long columns the rounding would save nothing.
         self._is_rounded = INTEGERS_ARE_FASTER and len(self._long) < B.shape[1] / 6
         if self._is_rounded:
-            self._columns = np.ascontiguousarray(B.T, f32)
+            self._columns = simd.aligned_zeros(B.T.shape)
+            self._columns[:] = B.T
             pairs, self._steps = _round(self._columns)
             self._panels = _panels(pairs)
 
@@ -158,12 +159,13 @@ def _multiply(
     out: np.ndarray,
 ) -> None:
     _products(*_round(A), panels, steps, out)
-    for i in range(len(A)):
-        for j in long:
+    for j in long:
+        column = columns[j]
+        for i in range(len(A)):
             total = f32(0)
-            for k in range(A.shape[1]):
-                total += A[i, k] * columns[j, k]
-            out[i, j] = total
+            for k in range(len(column)):
+                total += A[i, k] * column[k]
+            out[i, np.uint64(j)] = total
 
 
 @kernel
