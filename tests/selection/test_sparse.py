@@ -18,7 +18,7 @@ def text():
 
 
 @pytest.mark.parametrize(
-    "method", ["fisher", "auc", "mi", "jmi", "relieff:max_rows=500", "lasso", "sfs:pool=50"]
+    "method", ["fisher", "auc", "mi", "jmi", "relieff:max_rows=500", "lasso", "sfs:pool=50", "forward-ridge"]
 )
 def test_a_large_sparse_matrix_is_never_made_dense(method, text):
     selector = make_selector(method, k=2)

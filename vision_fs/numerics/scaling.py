@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from vision_fs.numerics.matrices import CACHED_VALUES, Matrix, is_sparse, row_blocks
 from vision_fs.numerics.memory import require_memory
@@ -27,11 +27,21 @@ def standardise(X: Matrix, dtype: type[np.floating] | None = None) -> np.ndarray
     job = f"Standardising {n:,} × {d:,} values"
     require_memory(2 * n * d * np.dtype(dtype).itemsize, job, "Use fewer rows or columns")
     _, (mean,), (variance,) = class_moments(X)
-    scale = np.divide(1, np.sqrt(variance), out=np.zeros_like(variance), where=variance > 0)
-    scores = np.empty((n, d), dtype)
+    scale, scores = _inverse_deviations(variance), np.empty((n, d), dtype)
     for rows, block in row_blocks(X, max(CACHED_VALUES, 16 * d)):
         np.multiply(block - mean, scale, out=scores[rows])
     return scores
+
+
+def unit_variance(X: Matrix) -> Any:
+    """Return the z-scores of X. A sparse matrix stays sparse: it is scaled, and not centred."""
+    if not is_sparse(X):
+        return standardise(X)
+    return csr_array(X) @ diags_array(_inverse_deviations(class_moments(X).variances[0]))
+
+
+def _inverse_deviations(variance: np.ndarray) -> np.ndarray:
+    return np.divide(1, np.sqrt(variance), out=np.zeros_like(variance), where=variance > 0)
 
 
 def near_origin(X: Any) -> tuple[Any, np.ndarray, np.ndarray]:

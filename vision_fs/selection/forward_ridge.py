@@ -5,9 +5,10 @@ scores. One of variance v is given the variance √v·(1 − v₀/v), v₀ being
 `numerics.solvers.greedy_ridge` has the gain, the loop and the cost. A score is the gain as a share of
 the targets' sum of squares.
 
-Columns are standardised. Those that will be stored as one bit are held packed instead, at two bits a value:
-the stored bit, and whether the value is over a standard deviation from the threshold. The second bit keeps
-the choice from fitting the rounding of the training rows, which new rows do not share.
+Columns are standardised; sparse ones are centred only when shortlisted, as the residual is centred already.
+Those that will be stored as one bit are held packed instead, at two bits a value: the stored bit, and
+whether the value is over a standard deviation from the threshold. The second bit keeps the choice from
+fitting the rounding of the training rows, which new rows do not share.
 """
 
 import numpy as np
@@ -15,12 +16,22 @@ from sklearn.base import clone
 
 from vision_fs.numerics.bits import ByteTables, unpack
 from vision_fs.numerics.checks import require_range
+from vision_fs.numerics.gram import centre
 from vision_fs.numerics.jit import kernel
-from vision_fs.numerics.matrices import Matrix, fitting_sample, row_blocks, sample_rows, spans, take_rows
+from vision_fs.numerics.matrices import (
+    Matrix,
+    dense,
+    fitting_sample,
+    row_blocks,
+    sample_rows,
+    spans,
+    take_columns,
+    take_rows,
+)
 from vision_fs.numerics.memory import require_memory
 from vision_fs.numerics.moments import class_moments
 from vision_fs.numerics.principal import MAX_SIDE, principal_scores
-from vision_fs.numerics.scaling import standardise
+from vision_fs.numerics.scaling import unit_variance
 from vision_fs.numerics.simd import LANES
 from vision_fs.numerics.solvers.greedy_ridge import greedy_ridge
 from vision_fs.selection.base import Ranking, Selector
@@ -95,9 +106,7 @@ class ForwardRidge(Selector):
 
 class _Standardised:
     def __init__(self, X: Matrix) -> None:
-        n, d = X.shape
-        require_memory(4 * n * d, f"Standardising {n:,} × {d:,} values", "Use a one-pass method such as mi")
-        self.Z = standardise(X)
+        self.Z = unit_variance(X)
         self.dtype = self.Z.dtype
 
     def relevance(self, residual: np.ndarray) -> np.ndarray:
@@ -105,7 +114,7 @@ class _Standardised:
         return np.einsum("ij,ij->j", products, products)
 
     def take(self, columns: np.ndarray) -> np.ndarray:
-        return self.Z.take(columns, axis=1).T
+        return centre(dense(take_columns(self.Z, columns)), self.dtype.type).T
 
 
 class _Packed:

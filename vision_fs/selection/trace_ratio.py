@@ -9,12 +9,10 @@ convex piecewise-linear function, so a few O(d) rounds reach the exact optimum.
 from typing import Any
 
 import numpy as np
-from scipy.sparse import diags_array
 
 from vision_fs.numerics.distances.graphs import roughness
-from vision_fs.numerics.matrices import is_sparse
 from vision_fs.numerics.moments import class_moments
-from vision_fs.numerics.scaling import standardise, without_noise
+from vision_fs.numerics.scaling import unit_variance, without_noise
 from vision_fs.selection.spectral.base import SparseGraphSelector
 
 _LARGEST_RATIO = 1e15  # For a set of columns with no scatter within the classes at all.
@@ -37,7 +35,7 @@ class TraceRatio(SparseGraphSelector):
         return self._best_ratio(without_noise(between), without_noise(within), k)
 
     def rank_sample(self, X: Any, y: None, k: int) -> np.ndarray:
-        X = X @ diags_array(class_moments(X).variances[0] ** -0.5) if is_sparse(X) else standardise(X)
+        X = unit_variance(X)
         rough, spread = roughness(X, self.graph(X))
         return self._best_ratio(spread, rough, k)
 

@@ -46,7 +46,7 @@ def score_plot(comparison: Comparison) -> str:
     axes.set_xscale("log")
     ticks = plan.sizes[:: len(plan.sizes) // _MOST_TICKS + 1]
     least = min((entry[plan.unit] for entry in comparison.entries[1:] if entry.outcome), default=ticks[0])
-    ticks = [least, *ticks] if least < ticks[0] / 2 else ticks  # LDA may need far less than it is allowed.
+    ticks = (least, *ticks) if least < ticks[0] / 2 else ticks  # LDA may need far less than it is allowed.
     axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
     axes.minorticks_off()
     axes.set(
