@@ -86,6 +86,14 @@ def test_finds_an_xor(name):
     assert sorted(make_selector(name).fit(X, bits[:, 0] ^ bits[:, 1]).order_[:2]) == [7, 8]
 
 
+def test_rare_words_do_not_crowd_out_common_ones_that_tell_the_class():
+    rng, y = np.random.default_rng(0), np.arange(600) % 4
+    rates = np.full((600, 6000), 0.003)
+    rates[:, :40] = np.where(np.arange(40) % 4 == y[:, None], 0.25, 0.03)
+    selector = make_selector("etr-gslm", k=40, rounds=10).fit(rng.poisson(rates), y)
+    assert np.mean(selector.order_[:40] < 40) > 0.7
+
+
 def test_rfs_reaches_the_optimum_of_the_papers_iteration(problem):
     X, y = problem
     Y, A = np.eye(3)[y] - np.bincount(y) / len(y), np.c_[X, np.eye(len(X))]

@@ -15,7 +15,7 @@ With `weighted`, each is first scaled by the margin that it gives, and then a co
 """
 
 from collections.abc import Callable, Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,6 +38,7 @@ _LEAST_MARGIN = 1e-12  # Keeps ratios and weights defined where a direction give
 _NULL_SHARE = 1e-6  # A direction with less than this share of the best ratio is rounding error.
 _MOST_DIMENSIONS = 50  # Time grows with r, so hundreds of classes share this many directions.
 _RATIO_STEPS = 3
+_FARTHEST = 8  # In standard deviations. Beyond it a rare word would win a margin from two or three rows.
 # A second direction is spare if its hit-to-miss ratio is this far above the first's: from the one value with
 # few columns to the other with as many as rows, where the first can gain a margin by chance.
 _SPARE_GAPS = (0.5, 0.75)
@@ -54,6 +55,12 @@ class MarginSubspace(RowSparseSelector):
     weighted: bool = True
 
     least_dimensions: ClassVar[int] = 10
+
+    def prepared(self, X: Any) -> np.ndarray:
+        """Return standardised columns, shrunk where that leaves a value very far out."""
+        Z = super().prepared(X)
+        Z *= _FARTHEST / np.maximum(np.maximum(Z.max(axis=0), -Z.min(axis=0)), _FARTHEST)
+        return Z
 
     def directions(self, y: np.ndarray) -> int:
         """Return r, before the data's rank and width limit it."""
