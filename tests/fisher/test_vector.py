@@ -6,7 +6,8 @@ from sklearn.mixture import GaussianMixture
 from tests.fisher import reference
 from vision_fs import VfsError, fisher_vector
 from vision_fs.fisher.em import em_round, fit_kmeans, fit_mixture
-from vision_fs.fisher.mixture import Mixture, Sums
+from vision_fs.fisher.mixture import Mixture
+from vision_fs.fisher.sums import Sums
 
 
 def problem(n=700, K=5, p=7, spread=1.0):

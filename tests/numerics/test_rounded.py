@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vision_fs.numerics import rounded
-from vision_fs.numerics.rounded import TYPICAL_ERROR, Factor, rounded_gram
+from vision_fs.numerics.rounded import TYPICAL_ERROR, Factor, multiply, rounded_gram
 
 
 @pytest.fixture(params=[True, False], ids=["integers", "blas"], autouse=True)
@@ -18,6 +18,12 @@ def rows(n, d, seed=0):
     return X.astype(np.float32)
 
 
+def product(A, B, **options):
+    out = np.empty((len(A), len(B)), np.float32)
+    multiply(A, Factor.of(B.T, **options), out)
+    return out
+
+
 def relative_errors(found, A, B):
     lengths = np.outer(np.linalg.norm(A, axis=1), np.linalg.norm(B, axis=1))
     return (found - A.astype(float) @ B.T) / np.maximum(lengths, 1e-30)
@@ -26,26 +32,26 @@ def relative_errors(found, A, B):
 @pytest.mark.parametrize(("n", "d", "m"), [(2, 1, 2), (7, 3, 5), (50, 128, 64), (13, 37, 97), (600, 36, 33)])
 def test_a_product_is_as_accurate_as_stated(n, d, m):
     A, B = rows(n, d), rows(m, d, seed=1)
-    errors = relative_errors(Factor(B.T).after(A), A, B)
+    errors = relative_errors(product(A, B), A, B)
     assert np.abs(errors).max() < 6 * TYPICAL_ERROR
     assert errors.std() < 1.2 * TYPICAL_ERROR
 
 
 def test_the_largest_possible_sums_do_not_overflow():
     A = np.r_[np.eye(64), -np.eye(64), np.ones((1, 64)), -np.ones((1, 64))].astype(np.float32)
-    assert np.abs(relative_errors(Factor(A.T).after(A), A, A)).max() < 1e-3
+    assert np.abs(relative_errors(product(A, A), A, A)).max() < 1e-3
 
 
 def test_long_columns_keep_full_precision():
     rng = np.random.default_rng(0)
     A, B = rng.standard_normal((2, 40, 50), np.float32)
     B[[3, 39]] *= 1000
-    assert np.abs(relative_errors(Factor(B.T, longest=100).after(A), A, B)[:, [3, 39]]).max() < 3e-7
+    assert np.abs(relative_errors(product(A, B, longest=100), A, B)[:, [3, 39]]).max() < 3e-7
 
 
 def test_rows_of_another_width_are_refused():
-    with pytest.raises(ValueError, match=r"shapes|mismatch"):
-        Factor(rows(40, 10).T).after(rows(3, 12))
+    with pytest.raises(ValueError, match="shapes"):
+        product(rows(3, 12), rows(40, 10))
 
 
 @pytest.mark.parametrize(("n", "d"), [(2, 5), (131, 2501)])

@@ -1,6 +1,6 @@
 """Fitting a diagonal Gaussian mixture by expectation-maximisation, from a k-means start.
 
-A round takes the three sums of `mixture.py` and sets each weight, mean and variance to its q-weighted
+A round takes the three sums of `sums.py` and sets each weight, mean and variance to its q-weighted
 estimate: O(nKp), in chunks on threads, with the same result for any number of them. k-means is the same
 round with equal weights, equal variances and hard assignments.
 """
@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vision_fs.descriptors.base import TILE
-from vision_fs.fisher.mixture import HARD, NEGLIGIBLE, Mixture, Sums
+from vision_fs.fisher.mixture import Mixture
+from vision_fs.fisher.sums import HARD, NEGLIGIBLE, Sums
 from vision_fs.numerics.matrices import spans
 from vision_fs.numerics.threads import serial_blas, thread_map
 from vision_fs.progress import Progress, silent
@@ -58,8 +59,7 @@ def em_round(
 
     def chunk_sums(chunk: slice) -> tuple[Sums, float]:
         sums, rows = Sums(mixture, negligible=negligible), x[chunk]
-        peaks, totals = np.hstack([sums.add(rows[tile]) for tile in spans(len(rows), TILE)])
-        return sums, float((peaks + np.log(totals)).sum(dtype=np.float64))
+        return sums, sum(sums.add(rows[tile]) for tile in spans(len(rows), TILE))
 
     K, p = mixture.means.shape
     counts, moments, log_likelihood = np.zeros(K), np.zeros((K, 2, p)), 0.0

@@ -12,14 +12,15 @@ import numpy as np
 from vision_fs import registry
 from vision_fs.descriptors.base import TILE, Descriptor, Tile
 from vision_fs.fisher.layout import Layout
-from vision_fs.fisher.mixture import HARD, NEGLIGIBLE, Mixture, Sums
+from vision_fs.fisher.mixture import Mixture
 from vision_fs.fisher.pyramid import Pyramid
 from vision_fs.fisher.settings import EncoderSettings, make_settings
+from vision_fs.fisher.sums import HARD, NEGLIGIBLE, Sums
 from vision_fs.fisher.vector import gradients, improve, unit_length
 from vision_fs.images.decode import ImageSource, load_image
 from vision_fs.numerics import simd
 from vision_fs.numerics.matrices import State, spans
-from vision_fs.numerics.rounded import Factor
+from vision_fs.numerics.rounded import Factor, multiply
 
 FLAT = 1e-3  # An image whose darkest and brightest pixels are this close shows nothing.
 PATCH_CELLS = 4
@@ -75,12 +76,13 @@ class Channel:
     @cached_property
     def projection(self) -> Factor:
         """The basis, for the quicker product."""
-        return Factor(self.basis)
+        return Factor.of(self.basis)
 
 
 def project(tile: Tile, projection: Factor, position: bool, out: np.ndarray | None = None) -> np.ndarray:
     """Return the (t, p) float32 points that the mixture sees."""
-    points = projection.after(tile.rows, out)
+    points = np.empty((len(tile.rows), len(projection.columns)), np.float32) if out is None else out
+    multiply(np.ascontiguousarray(tile.rows, np.float32), projection, points)
     if position:
         points[:, -2:] = tile.positions
     return points

@@ -43,7 +43,7 @@ def learn_encoder(
         with serial_blas():
             axes = _principal_axes(sample.rows, kept, settings.whiten)
             basis = np.pad(axes, ((0, 0), (0, 2 * settings.position)))
-            points = project(sample, Factor(basis, longest=0), settings.position)
+            points = project(sample, Factor.of(basis, longest=0), settings.position)
         if settings.encoding == "vlad":
             mixture = Mixture.of_centres(fit_kmeans(points, settings.gaussians, seed).means)
         else:

@@ -1,37 +1,34 @@
-"""A mixture of K diagonal Gaussians, and the three sums that both EM and the Fisher vector need.
+"""A mixture of K diagonal Gaussians, and the tables from which `sums.py` finds its posteriors.
 
-With posteriors q_tk ∝ π_k N(x_t; μ_k, σ_k²), the sums over descriptors x_t are
-
-    Σ q_tk,    Σ q_tk (x_t − μ_k),    Σ q_tk (x_t − μ_k)².
-
-They are taken about the means so that float32 is enough even for a very narrow Gaussian. All the
-log-densities of a tile are one matrix product, [x, x²] · [μ/σ², −1/2σ²], which costs 4Kp a descriptor.
-Posteriors far below a descriptor's largest are dropped before `exp`, so it updates only a few Gaussians.
-
-The kernels work in the mixture's standard units, where no component dwarfs another. There the product can be
-rounded to 16 bits, which moves a posterior by about 0.2% at random.
+A log-density is a constant plus [x, x²] · [μ/σ², −1/2σ²]. The tables are in the mixture's standard units,
+where no component dwarfs another. There that product can be rounded to 16 bits, which moves a posterior by
+about 0.2% at random.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from vision_fs.descriptors.base import TILE
 from vision_fs.numerics import simd
-from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.rounded import TYPICAL_ERROR, Factor
 
 f32 = np.float32
 
-NEGLIGIBLE = 1e-4  # A posterior under this share of the descriptor's largest is dropped.
-HARD = 1.0  # In place of NEGLIGIBLE, this keeps only the likeliest Gaussian.
+WORD = 64  # Gaussians are screened in groups of one 64-bit mask.
+STRIP = 2 * simd.LANES  # Components that are summed together, in registers.
 _NOISE = 0.02  # A Gaussian so narrow that rounding would move its log-density by more stays in float32.
-_WORD = 64  # Gaussians are screened in groups of one 64-bit mask.
-_UNROLLED = 4  # Set bits taken from a mask between tests for its end.
-_STRIP = 2 * simd.LANES  # Components that are summed together, in registers.
-_ONE_CELL = np.zeros(TILE, np.int64)
-_LOWEST = np.finfo(f32).min  # The least peak. It keeps out the padding, whose log-densities are −∞.
+
+
+class Tables(NamedTuple):
+    """float32 arrays. Gaussians are padded to whole words, and components to whole strips."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    coefficients: Factor
+    constants: np.ndarray
+    means: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,204 +52,29 @@ class Mixture:
         return centre, np.sqrt(shares @ (self.variances + (self.means - centre) ** 2))
 
     @cached_property
-    def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the float32 (coefficients, constants, means) of the kernel, padded to whole vectors."""
+    def tables(self) -> Tables:
+        """The tables, in full precision."""
         (K, p), (centre, unit) = self.means.shape, self.standard_units
         offsets, precisions = (self.means - centre) / unit, unit**2 / self.variances
-        coefficients = simd.aligned_zeros((2, simd.padded(p, _STRIP), simd.padded(K, _WORD)))
+        coefficients = simd.aligned_zeros((2, simd.padded(p, STRIP), simd.padded(K, WORD)))
         coefficients[:, :p, :K] = (offsets * precisions).T, -0.5 * precisions.T
-        constants = simd.aligned_zeros((simd.padded(K, _WORD),))
+        constants = simd.aligned_zeros((simd.padded(K, WORD),))
         constants[K:] = -np.inf
         spread = np.log(2 * np.pi * self.variances) + offsets**2 * precisions
         constants[:K] = np.log(self.weights) - 0.5 * spread.sum(axis=1)
-        means = simd.aligned_zeros((K, simd.padded(p, _STRIP)))
+        means = simd.aligned_zeros((K, simd.padded(p, STRIP)))
         means[:, :p] = offsets
-        return coefficients.reshape(-1, len(constants)), constants, means
+        factor = Factor.of(coefficients.reshape(-1, len(constants)), longest=0)
+        return Tables(centre.astype(f32), (1 / unit).astype(f32), factor, constants, means)
 
     @cached_property
-    def rounded_coefficients(self) -> Factor:
-        """The coefficients, for the quicker product."""
+    def rounded_tables(self) -> Tables:
+        """The tables for the quicker product."""
         length = np.sqrt(4 * self.means.shape[1])  # Of a typical [x, x²].
-        return Factor(self.tables[0], longest=_NOISE / (TYPICAL_ERROR * length))
+        factor = Factor.of(self.tables.coefficients.B, longest=_NOISE / (TYPICAL_ERROR * length))
+        return self.tables._replace(coefficients=factor)
 
     @classmethod
     def of_centres(cls, centres: np.ndarray) -> "Mixture":
         """Return the mixture whose likeliest Gaussian is the nearest centre: k-means, with `HARD`."""
         return cls(np.full(len(centres), 1 / len(centres)), centres, np.ones_like(centres))
-
-
-class Sums:
-    """The three sums of a mixture, kept apart for each of several cells of an image."""
-
-    def __init__(
-        self, mixture: Mixture, cells: int = 1, negligible: float = NEGLIGIBLE, rounded: bool = False
-    ) -> None:
-        coefficients, self._constants, self._means = mixture.tables
-        self._coefficients = mixture.rounded_coefficients if rounded else Factor(coefficients, longest=0)
-        self._centre, self._unit = (part.astype(f32) for part in mixture.standard_units)
-        self._margin = f32(np.log(negligible))
-        self.counts = np.zeros((cells, len(self._means)))
-        self._moments = simd.aligned_zeros((cells, len(self._means), 2, self._means.shape[1]))
-        self._powers, self._scores = (simd.aligned_zeros((TILE, size)) for size in coefficients.shape)
-
-    @property
-    def moments(self) -> np.ndarray:
-        """(cells, K, 2, p): the sums of q(x − μ) and of q(x − μ)²."""
-        return self._moments[..., : len(self._unit)] * np.array([self._unit, self._unit**2])
-
-    def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Add at most TILE float32 descriptors, each to its int64 cell.
-
-        Returns (peaks, totals): a descriptor's likelihood is total · exp(peak).
-        """
-        powers, scores = self._powers[: len(x)], self._scores[: len(x)]
-        _raise(x, self._centre, self._unit, powers)
-        self._coefficients.after(powers, scores)
-        cells = _ONE_CELL if cells is None else cells
-        return _add(
-            powers, scores, self._constants, self._margin, self._means, cells, self.counts, self._moments
-        )
-
-
-# The kernels below pass one flat list of (descriptor, Gaussian) pairs along. A loop over each descriptor's
-# own few Gaussians would spend most of its time on mispredicted branches.
-
-
-@kernel
-def _raise(x: np.ndarray, centre: np.ndarray, unit: np.ndarray, powers: np.ndarray) -> None:
-    """Write [x, x²] in standard units; each half of `powers` keeps its padding."""
-    p, width, scale = x.shape[1], powers.shape[1] // 2, f32(1) / unit
-    for t in range(len(x)):
-        for j in range(0, p - simd.LANES + 1, simd.LANES):
-            values = (simd.load(x, t * p + j) - simd.load(centre, j)) * simd.load(scale, j)
-            simd.store(powers, 2 * t * width + j, values)
-            simd.store(powers, (2 * t + 1) * width + j, values * values)
-        for j in range(p - p % simd.LANES, p):
-            value = (x[t, j] - centre[j]) * scale[j]
-            powers[t, j], powers[t, width + j] = value, value * value
-
-
-@kernel
-def _add(
-    powers: np.ndarray,
-    scores: np.ndarray,
-    constants: np.ndarray,
-    margin: f32,
-    means: np.ndarray,
-    cells: np.ndarray,
-    counts: np.ndarray,
-    moments: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Run the steps below in one call, since threads queue for the GIL between calls."""
-    owners, gaussians, peaks = _screen(scores, constants, margin)
-    owners, gaussians, q = _by_gaussian(owners, gaussians, scores, constants, peaks)
-    totals = _posteriors(owners, q, len(scores))
-    _accumulate(powers, owners, gaussians, q, means, cells, counts, moments)
-    return peaks, totals
-
-
-@kernel
-def _screen(scores: np.ndarray, constants: np.ndarray, margin: f32) -> tuple[np.ndarray, ...]:
-    """Return the pairs within `margin` of their descriptor's peak log-density, and the peaks."""
-    n, K = scores.shape
-    peaks = np.empty(n, f32)
-    for t in range(n):
-        top = simd.load(scores, t * K) + simd.load(constants, 0)
-        for k in range(simd.LANES, K, simd.LANES):
-            top = max(top, simd.load(scores, t * K + k) + simd.load(constants, k))
-        peaks[t] = max(_LOWEST, simd.largest(top))
-
-    owners, gaussians = np.empty((2, n * K + _UNROLLED), np.uint32)
-    found = 0
-    for t in range(n):
-        for word in range(0, K, _WORD):
-            mask = np.uint64(0)
-            for k in range(0, _WORD, simd.LANES):
-                densities = simd.load(scores, t * K + word + k) + simd.load(constants, word + k)
-                mask |= simd.at_least(densities, peaks[t] + margin) << np.uint64(k)
-            at, found = found, found + simd.count_bits(mask)
-            while True:  # Entries past the last set bit are overwritten later.
-                for _ in range(_UNROLLED):
-                    owners[np.uint64(at)], gaussians[np.uint64(at)] = t, word + simd.lowest_bit(mask)
-                    mask &= mask - np.uint64(1)
-                    at += 1
-                if not mask:
-                    break
-    return owners[:found], gaussians[:found], peaks
-
-
-@kernel
-def _by_gaussian(
-    owners: np.ndarray, gaussians: np.ndarray, scores: np.ndarray, constants: np.ndarray, peaks: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Return the pairs after a counting sort, and how far each one's log-density is below the peak."""
-    places = np.zeros(len(constants) + 1, np.uint32)
-    for k in gaussians:
-        places[k + 1] += 1
-    for k in range(len(constants)):
-        places[k + 1] += places[k]
-    sorted_owners, sorted_gaussians = np.empty_like(owners), np.empty_like(gaussians)
-    gaps = np.empty(len(owners), f32)
-    for i in range(len(owners)):
-        t, k = owners[i], gaussians[i]
-        place = places[k]
-        places[k] = place + 1
-        sorted_owners[place], sorted_gaussians[place] = t, k
-        gaps[place] = scores[t, k] + constants[k] - peaks[t]
-    return sorted_owners, sorted_gaussians, gaps
-
-
-@kernel
-def _posteriors(owners: np.ndarray, q: np.ndarray, n: int) -> np.ndarray:
-    """Turn the gaps in q into posteriors, and return what each descriptor's were divided by."""
-    for i in range(len(q)):
-        # exp(g) = exp(g / 32)³² by a Taylor series, which vectorises where the C library's exp does not.
-        g = q[i] * f32(1 / 32)
-        value = f32(1)
-        for order in range(8, 0, -1):
-            value = f32(1) + value * g * f32(1 / order)
-        for _ in range(5):
-            value *= value
-        q[i] = value
-    totals = np.zeros(n, f32)
-    for i in range(len(q)):
-        totals[owners[i]] += q[i]
-    inverses = f32(1) / totals
-    for i in range(len(q)):
-        q[i] *= inverses[owners[i]]
-    return totals
-
-
-@kernel
-def _accumulate(
-    powers: np.ndarray,
-    owners: np.ndarray,
-    gaussians: np.ndarray,
-    q: np.ndarray,
-    means: np.ndarray,
-    cells: np.ndarray,
-    counts: np.ndarray,
-    moments: np.ndarray,
-) -> None:
-    """Add each run of pairs that share a Gaussian and a cell, summing it in registers."""
-    (K, width), stride, stop = means.shape, powers.shape[1], 0
-    while stop < len(q):
-        start, k, cell, count = stop, gaussians[stop], cells[owners[stop]], f32(0)
-        while stop < len(q) and gaussians[stop] == k and cells[owners[stop]] == cell:
-            count += q[stop]
-            stop += 1
-        counts[cell, k] += count
-        run, shares = owners[start:stop], q[start:stop]
-        for j in range(0, width, _STRIP):
-            low_mean = simd.load(means, k * width + j)
-            high_mean = simd.load(means, k * width + j + simd.LANES)
-            low = high = low_squares = high_squares = simd.filled(low_mean, 0)
-            for i in range(len(run)):
-                offset = simd.load(powers, run[i] * stride + j) - low_mean
-                low, low_squares = low + offset * shares[i], low_squares + offset * shares[i] * offset
-                offset = simd.load(powers, run[i] * stride + j + simd.LANES) - high_mean
-                high, high_squares = high + offset * shares[i], high_squares + offset * shares[i] * offset
-            at = (cell * K + k) * 2 * width + j
-            for part, total in enumerate((low, high, low_squares, high_squares)):
-                place = at + part // 2 * width + part % 2 * simd.LANES
-                simd.store(moments, place, simd.load(moments, place) + total)

@@ -1,4 +1,4 @@
-"""The Fisher vector (Perronnin, Sánchez and Mensink 2010), from the sums of `mixture.py`.
+"""The Fisher vector (Perronnin, Sánchez and Mensink 2010), from what `sums.py` gathers.
 
 For N descriptors, with z_tk = (x_t − μ_k) / σ_k:
 
@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from vision_fs.descriptors.base import TILE
 from vision_fs.errors import VfsError
-from vision_fs.fisher.mixture import Mixture, Sums
+from vision_fs.fisher.mixture import Mixture
+from vision_fs.fisher.sums import Sums
 from vision_fs.numerics.jit import kernel
 from vision_fs.numerics.matrices import spans
 

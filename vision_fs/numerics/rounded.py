@@ -4,7 +4,7 @@ Each row of A and each column of B is scaled to the length 2¹⁵ − 1 and roun
 inequality no sum can then overflow 32 bits. Other processors have no such gain, and use BLAS.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding, ir
@@ -29,32 +29,42 @@ TYPICAL_ERROR = 6**-0.5 / float(_LENGTH)
 """The standard error of a product of two unit vectors, however many values they have."""
 
 
-class Factor:
-    """A (d, m) float32 matrix B, made ready for many products AB.
+class Factor(NamedTuple):
+    """A (d, m) matrix B, made ready for `multiply`. It has no panels if it is left to BLAS."""
 
-    Columns longer than `longest`, whose errors would be too large, are multiplied in float32.
-    """
+    B: np.ndarray
+    columns: np.ndarray
+    panels: np.ndarray
+    steps: np.ndarray
+    long: np.ndarray
 
-    def __init__(self, B: np.ndarray, longest: float = np.inf) -> None:
-        self._B = B
-        self._long = np.flatnonzero(np.linalg.norm(B, axis=0) >= longest)
+    @classmethod
+    def of(cls, B: np.ndarray, longest: float = np.inf) -> "Factor":
+        """Round B. Columns longer than `longest`, whose errors would be too large, stay in float32."""
+        columns, long = simd.aligned_zeros(B.T.shape), np.flatnonzero(np.linalg.norm(B, axis=0) >= longest)
+        columns[:] = B.T
+        pairs, steps = _round(columns)
         # With many long columns the rounding would save nothing.
-        self._is_rounded = INTEGERS_ARE_FASTER and len(self._long) < B.shape[1] / 6
-        if self._is_rounded:
-            self._columns = simd.aligned_zeros(B.T.shape)
-            self._columns[:] = B.T
-            pairs, self._steps = _round(self._columns)
-            self._panels = _panels(pairs)
+        pays = INTEGERS_ARE_FASTER and len(long) < len(columns) / 6
+        return cls(np.ascontiguousarray(B, f32), columns, _panels(pairs if pays else pairs[:0]), steps, long)
 
-    def after(self, A: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """Return AB, in the C-ordered float32 `out` if that is given."""
-        if not self._is_rounded:
-            return np.matmul(A, self._B, out=out)
-        out = np.empty((len(A), self._B.shape[1]), f32) if out is None else out
-        if (*A.shape, out.shape[1]) != (len(out), *self._B.shape):
-            raise ValueError(f"The shapes {A.shape} and {self._B.shape} do not give {out.shape}.")
-        _multiply(np.ascontiguousarray(A, f32), self._panels, self._steps, self._columns, self._long, out)
-        return out
+
+@kernel
+def multiply(A: np.ndarray, factor: Factor, out: np.ndarray) -> None:
+    """Write AB into `out`. Both are C-ordered float32."""
+    if A.shape[1] != len(factor.B) or out.shape != (len(A), len(factor.columns)):
+        raise ValueError("The shapes of a product do not fit.")
+    if not len(factor.panels):
+        np.dot(A, factor.B, out)
+        return
+    _products(*_round(A), factor.panels, factor.steps, out)
+    for j in factor.long:
+        column = factor.columns[j]
+        for i in range(len(A)):
+            total = f32(0)
+            for k in range(len(column)):
+                total += A[i, k] * column[k]
+            out[i, np.uint64(j)] = total
 
 
 def rounded_gram(X: np.ndarray) -> np.ndarray:
@@ -147,25 +157,6 @@ def _panels(pairs: np.ndarray) -> np.ndarray:
     panels = simd.aligned_zeros((count, depth, _COLUMNS)).view(np.int32)
     panels[:] = pairs[: count * _COLUMNS].reshape(count, _COLUMNS, depth).transpose(0, 2, 1)
     return panels
-
-
-@kernel
-def _multiply(
-    A: np.ndarray,
-    panels: np.ndarray,
-    steps: np.ndarray,
-    columns: np.ndarray,
-    long: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    _products(*_round(A), panels, steps, out)
-    for j in long:
-        column = columns[j]
-        for i in range(len(A)):
-            total = f32(0)
-            for k in range(len(column)):
-                total += A[i, k] * column[k]
-            out[i, np.uint64(j)] = total
 
 
 @kernel

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
-import numpy  # noqa: F401 (loads the BLAS that the controller looks for)
+import scipy.linalg  # noqa: F401 (loads NumPy's BLAS and SciPy's, for the controller to find)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
