@@ -7,8 +7,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-TILE = 512
-"""Descriptors in a tile: few enough to stay in cache through the PCA, the posteriors and the sums."""
+TILE = 1536
+"""Descriptors in a tile: few enough to stay in cache, and enough that threads seldom meet at the GIL."""
 
 
 class Tile(NamedTuple):

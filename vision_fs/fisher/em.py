@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vision_fs.descriptors.base import TILE
 from vision_fs.fisher.mixture import Mixture
 from vision_fs.fisher.sums import HARD, NEGLIGIBLE, Sums
 from vision_fs.numerics.matrices import spans
@@ -19,7 +18,7 @@ from vision_fs.progress import Progress, silent
 
 VARIANCE_FLOOR = 1e-4  # Of the data's largest variance; stops a Gaussian collapsing on repeated rows.
 EMPTY = 1.0  # A Gaussian with less posterior mass than this is seeded again.
-CHUNK = 16 * TILE  # Rows summed in float32 before the sums go into float64.
+CHUNK = 8192  # Rows summed in float32 before the sums go into float64.
 SEEDING_ROWS, KMEANS_ROWS, KMEANS_ROUNDS = 20, 200, 8  # Rows for each Gaussian.
 
 
@@ -58,8 +57,8 @@ def em_round(
     """Return the next mixture, and the mean log-likelihood of this one."""
 
     def chunk_sums(chunk: slice) -> tuple[Sums, float]:
-        sums, rows = Sums(mixture, negligible=negligible), x[chunk]
-        return sums, sum(sums.add(rows[tile]) for tile in spans(len(rows), TILE))
+        sums = Sums(mixture, negligible=negligible)
+        return sums, sums.add(x[chunk])
 
     K, p = mixture.means.shape
     counts, moments, log_likelihood = np.zeros(K), np.zeros((K, 2, p)), 0.0

@@ -5,13 +5,12 @@ With posteriors q_tk ∝ π_k N(x_t; μ_k, σ_k²), the sums over descriptors x_
     Σ q_tk,    Σ q_tk (x_t − μ_k),    Σ q_tk (x_t − μ_k)².
 
 They are taken about the means so that float32 is enough even for a very narrow Gaussian. All the
-log-densities of a tile are one matrix product, which costs 4Kp a descriptor. Posteriors far below a
+log-densities of a block are one matrix product, which costs 4Kp a descriptor. Posteriors far below a
 descriptor's largest are dropped before `exp`, so it updates only a few Gaussians.
 """
 
 import numpy as np
 
-from vision_fs.descriptors.base import TILE
 from vision_fs.fisher.mixture import STRIP, WORD, Mixture, Tables
 from vision_fs.numerics import simd
 from vision_fs.numerics.jit import kernel
@@ -21,8 +20,8 @@ f32 = np.float32
 
 NEGLIGIBLE = 1e-4  # A posterior under this share of the descriptor's largest is dropped.
 HARD = 1.0  # In place of NEGLIGIBLE, this keeps only the likeliest Gaussian.
+_BLOCK = 256  # Descriptors whose log-densities stay in cache together.
 _UNROLLED = 4  # Set bits taken from a mask between tests for its end.
-_ONE_CELL = np.zeros(TILE, np.int64)
 _LOWEST = np.finfo(f32).min  # The least peak. It keeps out the padding, whose log-densities are −∞.
 
 
@@ -36,7 +35,9 @@ class Sums:
         self._unit, self._margin = mixture.standard_units[1], f32(np.log(negligible))
         K, width = self._tables.means.shape
         self.counts, self._moments = np.zeros((cells, K)), simd.aligned_zeros((cells, K, 2, width))
-        self._scratch = tuple(simd.aligned_zeros((TILE, size)) for size in self._tables.coefficients.B.shape)
+        self._scratch = tuple(
+            simd.aligned_zeros((_BLOCK, size)) for size in self._tables.coefficients.B.shape
+        )
 
     @property
     def moments(self) -> np.ndarray:
@@ -44,8 +45,8 @@ class Sums:
         return self._moments[..., : len(self._unit)] * np.array([self._unit, self._unit**2], f32)
 
     def add(self, x: np.ndarray, cells: np.ndarray | None = None) -> float:
-        """Add at most TILE float32 descriptors, each to its int64 cell. Return their total log-likelihood."""
-        cells = _ONE_CELL if cells is None else cells
+        """Add (n, p) float32 descriptors, each to its int64 cell. Return their total log-likelihood."""
+        cells = np.zeros(len(x), np.int64) if cells is None else cells
         return _add(x, cells, self._tables, self._margin, self._scratch, self.counts, self._moments)
 
 
@@ -64,16 +65,18 @@ def _add(
     They pass one flat list of (descriptor, Gaussian) pairs along. A loop over each descriptor's own few
     Gaussians would spend most of its time on mispredicted branches.
     """
-    powers, scores = scratch[0][: len(x)], scratch[1][: len(x)]
-    _raise(x, tables.centre, tables.scale, powers)
-    multiply(powers, tables.coefficients, scores)
-    owners, gaussians, peaks = _screen(scores, tables.constants, margin)
-    owners, gaussians, q = _by_gaussian(owners, gaussians, scores, tables.constants, peaks)
-    totals = _posteriors(owners, q, len(x))
-    _accumulate(powers, owners, gaussians, q, tables.means, cells, counts, moments)
     log_likelihood = 0.0
-    for t in range(len(x)):
-        log_likelihood += peaks[t] + np.log(totals[t])
+    for start in range(0, len(x), len(scratch[0])):
+        block = x[start : start + len(scratch[0])]
+        powers, scores = scratch[0][: len(block)], scratch[1][: len(block)]
+        _raise(block, tables.centre, tables.scale, powers)
+        multiply(powers, tables.coefficients, scores)
+        owners, gaussians, peaks = _screen(scores, tables.constants, margin)
+        owners, gaussians, q = _by_gaussian(owners, gaussians, scores, tables.constants, peaks)
+        totals = _posteriors(owners, q, len(block))
+        _accumulate(powers, owners, gaussians, q, tables.means, cells[start:], counts, moments)
+        for t in range(len(block)):
+            log_likelihood += peaks[t] + np.log(totals[t])
     return log_likelihood
 
 
