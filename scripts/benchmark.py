@@ -13,7 +13,7 @@ import pkgutil
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
@@ -26,7 +26,7 @@ from benchmarks import Process, status_megabytes
 sys.path.append(str(Path(__file__).parents[1]))  # Answers are checked against the references in tests/.
 
 REPEAT_SECONDS = 2.0
-LONG_RUN_SECONDS = 12.0  # A first run is repeated unless it is too long for compiling to explain it.
+LONG_RUN_SECONDS = 30.0  # A first run is repeated unless it is too long for compiling to explain it.
 HEADER = (
     "| job | peer | ours, s | peer, s | ratio | target | ours, MB | peer, MB | check |\n" + "|---" * 9 + "|"
 )
@@ -59,11 +59,19 @@ def measure(side: Callable[[], Any]) -> tuple[float, float, Any]:
     return min(runs, key=lambda run: run[0])
 
 
+def alternate(race: benchmarks.Race) -> Iterator[tuple[float, float, Any]]:
+    """Yield each side's mean seconds, most megabytes and last result."""
+    turns = [(run_once(race.ours), run_once(race.peer)) for _ in range(race.turns)]
+    for runs in zip(*turns, strict=True):
+        seconds, megabytes, results = zip(*runs, strict=True)
+        yield sum(seconds) / race.turns, max(megabytes), results[-1]
+
+
 def table_row(index: int, data: Path) -> str:
     job = all_jobs()[index]
     race = job.prepare(data)
-    our_seconds, our_megabytes, ours = measure(race.ours)
-    peer_seconds, peer_megabytes, theirs = measure(race.peer)
+    sides = alternate(race) if race.turns > 1 else map(measure, (race.ours, race.peer))
+    (our_seconds, our_megabytes, ours), (peer_seconds, peer_megabytes, theirs) = sides
     peer_seconds *= race.peer_scale
     ratio = peer_seconds / our_seconds
     cells = [

@@ -19,6 +19,8 @@ class Race:
     """Given both results, says how well ours agrees with the reference, or calls `require` and fails."""
     peer_scale: float = 1.0
     """Above 1 where a slow peer does only part of the job, and its time is multiplied up."""
+    turns: int = 1
+    """Above 1 for long runs, which alternate and are averaged, as a shared machine's speed drifts."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from vision_fs.storage.vectors import read_vectors
 
 STEP, CELLS, SIDE, COMPONENTS = 4, (4, 6, 8, 10), 512, 64
 CHECKED = slice(None, None, 40)
+TURNS = 5
 
 
 def photos(data: Path) -> list[Path]:
@@ -80,9 +81,9 @@ def files_to_vectors(data: Path, gaussians: int) -> Race:
         rows = peer_root_sift(peer_grey(path)) @ channel.basis
         return len(rows), fisher_vector(rows, model, improved=True)
 
-    def check(_: object, theirs: list[tuple[int, np.ndarray]]) -> str:
+    def check(_: object, __: object) -> str:
         ours = read_vectors(folder / "1.h5").X.read(CHECKED)
-        counts, vectors = zip(*theirs[CHECKED], strict=True)
+        counts, vectors = zip(*map(peer, photos(data)[CHECKED]), strict=True)
         described = (describe(path, encoder.settings)["dsift"] for path in photos(data)[CHECKED])
         require(
             counts == tuple(sum(len(tile.rows) for tile in tiles) for tiles in described), "other patches"
@@ -92,7 +93,8 @@ def files_to_vectors(data: Path, gaussians: int) -> Race:
         cosine = np.median((ours * vectors).sum(axis=1) / np.linalg.norm(vectors, axis=1))
         return require(cosine > 0.98, f"the same patches; from the files, cosine {cosine:.3f}")
 
-    return Race(partial(run, 1), lambda: [peer(path) for path in photos(data)], check)
+    shares = (photos(data)[turn::TURNS] for turn in range(TURNS))  # The peer does each photo once in all.
+    return Race(partial(run, 1), lambda: [peer(path) for path in next(shares)], check, TURNS, TURNS)
 
 
 def two_threads(data: Path) -> Race:
@@ -102,7 +104,7 @@ def two_threads(data: Path) -> Race:
         one, two = (read_vectors(folder / f"{threads}.h5").X.read(slice(None)) for threads in (1, 2))
         return require(np.array_equal(one, two), "identical vectors")
 
-    return Race(partial(run, 2), partial(run, 1), check)
+    return Race(partial(run, 2), partial(run, 1), check, turns=TURNS)
 
 
 def dense_sift(data: Path) -> Race:
