@@ -111,7 +111,7 @@ def make_solver(X: Matrix, mean: np.ndarray, variance: np.ndarray, scale: np.nda
 class GramSolver(Solver):
     """For few rows, of any width."""
 
-    def __init__(self, Z: Rescaled, seed: int, may_round: bool = False) -> None:
+    def __init__(self, Z: Rescaled, seed: int, may_round: bool) -> None:
         super().__init__(Z, seed)
         self.K = _gram(Z, may_round).astype(np.float32, copy=False)
         self.K += 1
